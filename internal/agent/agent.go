@@ -1,0 +1,4 @@
+package agent
+
+// Agent is one worker session.
+type Agent struct{}

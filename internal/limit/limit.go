@@ -1,0 +1,77 @@
+// Package limit holds every bound that users can meet, and the error that
+// names one. docs/limits.md lists the same figures.
+package limit
+
+import (
+	"fmt"
+	"time"
+)
+
+// Sizes, in bytes.
+const (
+	JobFile    = 4 << 20
+	Params     = 1 << 20
+	Outputs    = 1 << 20
+	Checkpoint = 1 << 20
+	Request    = 32 << 20
+	// Name bounds the names of jobs, namespaces, queues, workers, handlers and params.
+	Name           = 128
+	Tag            = 256
+	IdempotencyKey = 256
+	// Reason bounds the text that explains a state; longer text is cut.
+	Reason = 2048
+	// DefaultLog is how much of an attempt's log a server keeps unless told otherwise.
+	DefaultLog = 100 << 20
+)
+
+// Counts.
+const (
+	Batch   = 10_000
+	Page    = 1_000
+	Tags    = 64
+	Metrics = 100
+	Slots   = 100_000
+	// CatchUp is how many missed instants `missed: all` runs; older ones are skipped.
+	CatchUp = 100_000
+	// AttemptsKept is how many of its latest attempts a run describes.
+	AttemptsKept = 20
+	// DefaultLiveRuns bounds a namespace's unfinished runs unless a server is told otherwise.
+	DefaultLiveRuns = 2_000_000
+)
+
+// Durations.
+const (
+	MinEvery     = time.Second
+	MinLostAfter = 2 * time.Second
+	// MaxDuration bounds every duration in a job, so that sums of them cannot overflow.
+	MaxDuration = 10 * 365 * 24 * time.Hour
+	// KeyLife is how long a user's idempotency key is remembered.
+	KeyLife = 24 * time.Hour
+	// RequestLife is how long the id that a client gives a request is
+	// remembered. Clients stop retrying well inside it.
+	RequestLife = 15 * time.Minute
+)
+
+// ExceededError reports input past a limit.
+type ExceededError struct {
+	What      string
+	Got, Most int
+	Unit      string
+}
+
+func (e *ExceededError) Error() string {
+	return fmt.Sprintf("%s: %d %s is over the limit of %d", e.What, e.Got, e.Unit, e.Most)
+}
+
+// Bytes refuses a size over most.
+func Bytes(what string, got, most int) error { return check(what, got, most, "bytes") }
+
+// Count refuses a number of items over most.
+func Count(what string, got, most int) error { return check(what, got, most, "items") }
+
+func check(what string, got, most int, unit string) error {
+	if got > most {
+		return &ExceededError{What: what, Got: got, Most: most, Unit: unit}
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package run
+
+import (
+	"fmt"
+	"time"
+)
+
+// Ref names one attempt of one run. It fences reports: one about any attempt
+// but the latest changes nothing.
+type Ref struct {
+	Run     ID
+	Attempt int32
+}
+
+func (r Ref) String() string { return fmt.Sprintf("%d#%d", r.Run, r.Attempt) }
+
+// Session identifies one worker process. An attempt belongs to a session, not
+// to the worker's name, which a later process may take.
+type Session string
+
+// Attempt is one try of a run on a worker.
+type Attempt struct {
+	Number     int32
+	Worker     string
+	Session    Session
+	StartedAt  time.Time
+	FinishedAt time.Time
+	// Outcome is zero until the attempt ends.
+	Outcome Outcome
+	// ExitCode is nil unless a process ended.
+	ExitCode *int32
+	Error    string
+}
+
+// Outcome is how an attempt ended. The numbers are stored and sent.
+type Outcome uint8
+
+// The outcomes of an attempt.
+const (
+	OutcomeSucceeded Outcome = iota + 1
+	OutcomeFailed
+	OutcomeTimedOut
+	// OutcomeStopped means that the server asked for the attempt to end.
+	OutcomeStopped
+	// OutcomeLost means that the worker died, was shut down or let its lease run out.
+	OutcomeLost
+)
+
+// OutcomeNames holds the name of each outcome at its number.
+var OutcomeNames = [...]string{"", "succeeded", "failed", "timed_out", "stopped", "lost"}
+
+func (o Outcome) String() string { return OutcomeNames[o] }
+
+// Result is a worker's report that an attempt has ended.
+type Result struct {
+	Ref
+	Outcome    Outcome
+	StartedAt  time.Time
+	FinishedAt time.Time
+	ExitCode   *int32
+	Error      string
+	// Permanent forbids a retry.
+	Permanent bool
+	// RetryAfter, when set, replaces the backoff before the next attempt.
+	RetryAfter *time.Duration
+	Outputs    []byte
+	Metrics    Metrics
+}
+
+// Heartbeat is the longest time between a worker's heartbeats.
+const Heartbeat = 5 * time.Second
+
+// HeartbeatFor returns how often a worker renews an attempt's lease.
+func HeartbeatFor(lostAfter time.Duration) time.Duration { return min(Heartbeat, lostAfter/4) }
+
+// Lease returns how long an attempt may run after its worker sent a heartbeat
+// that was answered. An outage can begin just before the next heartbeat, and
+// reconnecting takes a moment, so the lease is longer than lost_after by both.
+func Lease(lostAfter time.Duration) time.Duration { return lostAfter + 2*HeartbeatFor(lostAfter) }
