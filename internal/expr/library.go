@@ -1,0 +1,140 @@
+package expr
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/cost"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/parser"
+
+	"github.com/gridjob/gridjob/internal/limit"
+)
+
+// stringsVersion pins CEL's string extensions, so that a newer library cannot
+// change what a stored job means.
+const stringsVersion = 5
+
+// library is the CEL environment that every job's extends. It is built on
+// first use, since most jobs never need it.
+var library = sync.OnceValues(func() (*cel.Env, error) {
+	options := []cel.EnvOption{
+		ext.Strings(ext.StringsVersion(stringsVersion)),
+		cel.CrossTypeNumericComparisons(true),
+		cel.Variable("params", objectType),
+	}
+	for name, variable := range runVariables {
+		options = append(options, cel.Variable("run."+name, variable.typ))
+	}
+	return cel.NewEnv(slices.Concat(options, jsonFunctions(), orderedLoops(), boundedStrings())...)
+})
+
+func jsonFunctions() []cel.EnvOption {
+	return []cel.EnvOption{
+		cel.Function("toJSON", cel.Overload("to_json", []*cel.Type{cel.DynType}, cel.StringType,
+			cel.UnaryBinding(func(value ref.Val) ref.Val {
+				text, err := toJSON(value)
+				if err != nil {
+					return types.WrapErr(err)
+				}
+				return types.String(text)
+			}))),
+		cel.Function("fromJSON", cel.Overload("from_json", []*cel.Type{cel.StringType}, cel.DynType,
+			cel.UnaryBinding(func(text ref.Val) ref.Val { return fromJSON([]byte(text.(types.String))) }))),
+		cel.CostModel(
+			cost.Overload("to_json", cost.EvalCost(cost.Length(cost.Result()))),
+			cost.Overload("from_json", cost.EvalCost(cost.Length(cost.Arg(0)))),
+		),
+	}
+}
+
+// orderedLoops makes map and filter visit a map's keys in order. CEL leaves the
+// order open, which would give each attempt another value.
+func orderedLoops() []cel.EnvOption {
+	const inOrder = "@in_order"
+	ordered := func(expand parser.MacroExpander) parser.MacroExpander {
+		return func(h parser.ExprHelper, target ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
+			return expand(h, h.NewCall(inOrder, target), args)
+		}
+	}
+	item := cel.TypeParamType("T")
+	return []cel.EnvOption{
+		cel.Function(inOrder,
+			cel.Overload("in_order_list", []*cel.Type{cel.ListType(item)}, cel.ListType(item),
+				cel.UnaryBinding(func(list ref.Val) ref.Val { return list })),
+			cel.Overload("in_order_map", []*cel.Type{cel.MapType(item, cel.TypeParamType("V"))}, cel.ListType(item),
+				cel.UnaryBinding(func(m ref.Val) ref.Val {
+					return types.NewRefValList(types.DefaultTypeAdapter, sortedKeys(m.(traits.Mapper)))
+				}))),
+		cel.Macros(
+			cel.ReceiverMacro("map", 2, ordered(parser.MakeMap)),
+			cel.ReceiverMacro("map", 3, ordered(parser.MakeMap)),
+			cel.ReceiverMacro("filter", 2, ordered(parser.MakeFilter)),
+		),
+	}
+}
+
+func sortedKeys(m traits.Mapper) []ref.Val {
+	var keys []ref.Val
+	for it := m.Iterator(); it.HasNext() == types.True; {
+		keys = append(keys, it.Next())
+	}
+	slices.SortFunc(keys, func(a, b ref.Val) int {
+		if comparer, ok := a.(traits.Comparer); ok && a.Type() == b.Type() {
+			order, _ := comparer.Compare(b).(types.Int)
+			return int(order)
+		}
+		return cmp.Compare(a.Type().TypeName(), b.Type().TypeName())
+	})
+	return keys
+}
+
+// boundedStrings rebinds the two functions whose result can be as large as the
+// product of their arguments. CEL charges for a call only once it has returned,
+// which for these could be after it has used up the server's memory.
+func boundedStrings() []cel.EnvOption {
+	text := cel.StringType
+	return []cel.EnvOption{
+		cel.Function("replace",
+			cel.MemberOverload("string_replace_string_string", []*cel.Type{text, text, text}, text, cel.FunctionBinding(replace)),
+			cel.MemberOverload("string_replace_string_string_int", []*cel.Type{text, text, text, cel.IntType}, text, cel.FunctionBinding(replace))),
+		cel.Function("join",
+			cel.MemberOverload("list_join_string", []*cel.Type{cel.ListType(text), text}, text, cel.BinaryBinding(join))),
+	}
+}
+
+func replace(args ...ref.Val) ref.Val {
+	text, from, to := string(args[0].(types.String)), string(args[1].(types.String)), string(args[2].(types.String))
+	n := strings.Count(text, from)
+	if len(args) > 3 && args[3].(types.Int) >= 0 {
+		n = min(n, int(args[3].(types.Int)))
+	}
+	if err := limit.Bytes("the result of replace", len(text)+n*(len(to)-len(from)), maxOutput); err != nil {
+		return types.WrapErr(err)
+	}
+	return types.String(strings.Replace(text, from, to, n))
+}
+
+func join(list, separator ref.Val) ref.Val {
+	var items []string
+	between, size := string(separator.(types.String)), 0
+	for it := list.(traits.Lister).Iterator(); it.HasNext() == types.True; {
+		item, err := toText(it.Next())
+		if size += len(item) + len(between); err == nil {
+			err = limit.Bytes("the result of join", size-len(between), maxOutput)
+		}
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		items = append(items, item)
+	}
+	return types.String(strings.Join(items, between))
+}
