@@ -1,0 +1,184 @@
+// Package proc does the `run` and `exec` actions.
+//
+// A worker does not start processes itself. Its Runner hands each one to a
+// single supervisor process, which outlives the worker and holds the leases, so
+// that a process tree ends on time even if the worker is frozen or killed. The
+// worker prepares the command, reads its output and collects its files; the
+// supervisor starts it, and reports once its whole tree is gone.
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gridjob/gridjob/internal/agent"
+)
+
+// Config says how to start the supervisor.
+type Config struct {
+	// Command runs Supervise in a new process. On Linux, if it names the running
+	// binary, that binary is used even after the file is replaced.
+	Command []string
+	// Will is given to the supervisor's onDeath if the worker dies. It travels
+	// over a private socket, so it may hold a token.
+	Will []byte
+	// Hold, if set, is a locked file that the supervisor, and no job, keeps open
+	// until every tree is gone. The caller keeps it open until Close.
+	Hold *os.File
+}
+
+// Runner runs a worker's processes. It is safe for concurrent use.
+type Runner struct {
+	cfg     Config
+	binary  string
+	scratch scratchPool
+	// renewed is an agent.Uptime; renewals says that it has moved.
+	renewed  atomic.Int64
+	renewals chan struct{}
+	attempts sync.WaitGroup
+
+	mu     sync.Mutex
+	link   *link
+	closed bool
+}
+
+var errClosed = errors.New("the worker shut down")
+
+// Start returns a Runner. Where it can, it leaves starting the supervisor to
+// the first Do. Until the first Renew, leases count from now.
+func Start(cfg Config) (*Runner, error) {
+	if len(cfg.Command) == 0 {
+		return nil, errors.New("the supervisor's command is empty")
+	}
+	r := &Runner{cfg: cfg, renewals: make(chan struct{}, 1)}
+	r.renewed.Store(int64(agent.Now()))
+	var pinned bool
+	if r.binary, pinned = pinBinary(cfg.Command[0]); !pinned {
+		// An upgrade could replace the file, so it has to be run now.
+		if err := r.connect(); err != nil {
+			return nil, errors.Join(err, r.scratch.remove())
+		}
+	}
+	return r, nil
+}
+
+// Do is the agent.Action for `run` and `exec`. It returns once the process and
+// everything that it started are gone. If cancelling ctx ended the process, the
+// error is the context's cause; if the lease did, it is agent.ErrLeaseExpired.
+func (r *Runner) Do(ctx context.Context, a *agent.Attempt) (agent.Result, error) {
+	if ctx.Err() != nil {
+		return agent.Result{}, context.Cause(ctx)
+	}
+	l, err := r.enter()
+	if err != nil {
+		return agent.Result{}, err
+	}
+	defer r.attempts.Done()
+
+	files, err := r.scratch.take()
+	if err != nil {
+		return agent.Result{}, err
+	}
+	reusable := false
+	defer func() { r.scratch.release(files, reusable) }()
+
+	cmd, err := prepare(a, files)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	end, err := l.run(ctx, cmd, a.Log)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	result, err := end.outcome(ctx, cmd)
+	if files.untouched() {
+		reusable = err == nil
+		return result, err
+	}
+	var outputErr, metricsErr error
+	result.Outputs, outputErr = readOutputs(files.output)
+	result.Metrics, metricsErr = readMetrics(files.metrics)
+	return result, also(also(err, outputErr), metricsErr)
+}
+
+// Renew records when the latest answered heartbeat was sent. Each process may
+// live until that time plus its Attempt.Lease. Renew never blocks.
+func (r *Runner) Renew(sent agent.Uptime) {
+	for {
+		old := r.renewed.Load()
+		if int64(sent) <= old {
+			return
+		}
+		if r.renewed.CompareAndSwap(old, int64(sent)) {
+			nudge(r.renewals)
+			return
+		}
+	}
+}
+
+// Close ends any trees that remain, and then the supervisor, which does not
+// execute the will.
+func (r *Runner) Close() error {
+	r.mu.Lock()
+	r.closed = true
+	l := r.link
+	r.mu.Unlock()
+	if l != nil {
+		l.close()
+	}
+	r.attempts.Wait()
+	return r.scratch.remove()
+}
+
+// enter counts an attempt in, and returns a live supervisor for it.
+func (r *Runner) enter() (*link, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil, errClosed
+	}
+	if r.link == nil || r.link.broken() {
+		if err := r.connect(); err != nil {
+			return nil, err
+		}
+	}
+	r.attempts.Add(1)
+	return r.link, nil
+}
+
+func (r *Runner) connect() error {
+	dir, err := r.scratch.root()
+	if err != nil {
+		return err
+	}
+	l, err := startSupervisor(r.binary, r.cfg, dir, func() agent.Uptime { return agent.Uptime(r.renewed.Load()) })
+	if err != nil {
+		return fmt.Errorf("starting the process supervisor: %w", err)
+	}
+	go l.forward(r.renewals)
+	r.link = l
+	return nil
+}
+
+// also joins two errors, either of which may be nil, on one line.
+func also(first, second error) error {
+	switch {
+	case first == nil:
+		return second
+	case second == nil:
+		return first
+	}
+	return fmt.Errorf("%w; %w", first, second)
+}
+
+// nudge wakes the reader of a channel with room for one, without waiting.
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
