@@ -2,7 +2,6 @@ package expr
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -42,7 +41,7 @@ func asArgument(t *template) error {
 	t.escapeWith(verbatim)
 	t.check = func(text string) error {
 		if strings.ContainsRune(text, 0) {
-			return errors.New("the value holds a NUL character, which a process cannot be given")
+			return job.ErrNUL
 		}
 		return nil
 	}

@@ -9,12 +9,12 @@ import (
 	"github.com/gridjob/gridjob/internal/job"
 )
 
-var (
-	errInScript = errors.New(`${{ }} is not allowed in a script, where a value could become a command: ` +
-		`read a param as "$PARAM_NAME", or put the expression in env and read that variable`)
-	errNotFilled = errors.New("${{ }} is not filled in here: it works only in env values, " +
-		"exec arguments, and the url, header values and body of http")
-)
+// ErrNotFilled refuses an expression in a field that is used as it is written.
+var ErrNotFilled = errors.New("${{ }} is not filled in here: it works only in env values, " +
+	"exec arguments, and the url, header values and body of http")
+
+var errInScript = errors.New(`${{ }} is not allowed in a script, where a value could become a command: ` +
+	`read a param as "$PARAM_<NAME>", or put the expression in env and read that variable`)
 
 // field is a part of an action that holds expressions.
 type field struct {
@@ -36,7 +36,7 @@ func (c *compiler) fault(err error, path ...string) {
 
 func (c *compiler) job(j *job.Job) {
 	for _, k := range keysWithExpressions(j.Labels) {
-		c.fault(errNotFilled, "labels", k)
+		c.fault(ErrNotFilled, "labels", k)
 	}
 	for _, name := range j.Params.Names() {
 		c.literal(string(j.Params[name].Default), "params", name, "default")
@@ -57,7 +57,7 @@ func (c *compiler) task(t *job.Task) {
 	c.literal(t.Handler, "handler")
 	c.literal(t.Queue, "queue")
 	for _, k := range keysWithExpressions(t.TagFilter) {
-		c.fault(errNotFilled, "tag_filter", k)
+		c.fault(ErrNotFilled, "tag_filter", k)
 	}
 	for i, arg := range t.Exec {
 		if Has(arg) {
@@ -88,7 +88,7 @@ func (c *compiler) request(h *job.HTTP) {
 // literal refuses an expression in text that is used as it is written.
 func (c *compiler) literal(text string, path ...string) {
 	if Has(text) {
-		c.fault(errNotFilled, path...)
+		c.fault(ErrNotFilled, path...)
 	}
 }
 

@@ -118,3 +118,14 @@ func BenchmarkRender(b *testing.B) {
 		})
 	}
 }
+
+func TestTheSameExpressionIsCheckedAgainstEachJob(t *testing.T) {
+	j := jobWith(argument("${{ params.n + 1 }}"))
+	if _, err := Compile(j, 1); err != nil {
+		t.Fatal(err)
+	}
+	j.Params["n"] = job.Param{Type: job.TypeString}
+	if _, err := Compile(j, 2); err == nil {
+		t.Error("a string was added to an integer")
+	}
+}

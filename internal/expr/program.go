@@ -46,7 +46,9 @@ func (p *program) eval(vars *variables) (ref.Val, error) {
 // scope compiles expressions against one job's params.
 type scope struct {
 	params job.Params
-	env    *cel.Env
+	// env and declared are made on first use.
+	env      *cel.Env
+	declared string
 }
 
 var loneVariable = regexp.MustCompile(`^(params|run)\.([A-Za-z_]\w*)$`)
@@ -55,6 +57,30 @@ func (s *scope) compile(source string) (program, error) {
 	if m := loneVariable.FindStringSubmatch(source); m != nil {
 		return program{variable: source}, s.checkMember(m[1], m[2])
 	}
+	key := s.signature() + source
+	if p, ok := recent.get(key); ok {
+		return p, nil
+	}
+	p, err := s.compileCEL(source)
+	if err == nil {
+		recent.put(key, p)
+	}
+	return p, err
+}
+
+// signature is equal for scopes in which every expression means the same.
+func (s *scope) signature() string {
+	if s.declared == "" {
+		var b strings.Builder
+		for _, name := range s.params.Names() {
+			fmt.Fprintf(&b, "%q %s,", name, s.params[name].Type)
+		}
+		s.declared = b.String() + "\n"
+	}
+	return s.declared
+}
+
+func (s *scope) compileCEL(source string) (program, error) {
 	env, err := s.environment()
 	if err != nil {
 		return program{}, err

@@ -15,6 +15,9 @@ import (
 	"github.com/gridjob/gridjob/internal/suggest"
 )
 
+// ErrNUL refuses text that cannot be a process's argument or variable.
+var ErrNUL = errors.New("holds a NUL character, which a process cannot be given")
+
 // unknownShown is how many unknown params an error names.
 const unknownShown = 10
 
@@ -119,7 +122,7 @@ func (a *Action) CheckParam(p Param, value json.RawMessage) (json.RawMessage, er
 	}
 	var text string
 	if json.Unmarshal(canonical, &text) == nil && strings.ContainsRune(text, 0) {
-		return nil, errors.New("holds a NUL character, which a process cannot be given")
+		return nil, ErrNUL
 	}
 	return canonical, nil
 }

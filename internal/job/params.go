@@ -42,6 +42,11 @@ var ParamTypes = []ParamType{TypeString, TypeInteger, TypeNumber, TypeBoolean, T
 // Names returns the names of the parameters, in order.
 func (p Params) Names() []string { return slices.Sorted(maps.Keys(p)) }
 
+// ParamVariable returns the environment variable in which a process finds a param.
+func ParamVariable(name string) string {
+	return "PARAM_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
+
 // Check returns the canonical JSON of a value for the parameter, or says why
 // the parameter does not take it. A string that spells a value of the declared
 // type stands for that value, since a command line sends only text.

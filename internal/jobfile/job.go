@@ -1,0 +1,39 @@
+package jobfile
+
+import (
+	"slices"
+
+	"github.com/gridjob/gridjob/internal/job"
+)
+
+var jobForm = object[job.Job]{
+	what: `a job, which is a mapping of fields such as name and run (a line of "---" separates jobs)`,
+	fields: slices.Concat([]field[job.Job]{
+		{"kind", kind.schema.with("description", "What the document defines."), func(v *value, _ *job.Job) { kind.read(v) }},
+		newField("name", nameOf("job's name"), func(j *job.Job) *string { return &j.Name },
+			"The job's name, unique in its namespace."),
+		newField("namespace", nameOf("namespace"), func(j *job.Job) *string { return &j.Namespace },
+			"The namespace that the job belongs to. Default: the one given to the command."),
+		newField("description", text, func(j *job.Job) *string { return &j.Description },
+			"What the job is for."),
+		newField("labels", pairs[map[string]string]("label"), func(j *job.Job) *map[string]string { return &j.Labels },
+			"Names and values that describe the job. They do not affect where it runs."),
+		newField("schedule", scheduleForm, func(j *job.Job) **job.Schedule { return &j.Schedule },
+			"When the job starts by itself."),
+		newField("overlap", choice(job.OverlapSkip, job.OverlapQueue, job.OverlapReplace, job.OverlapAllow),
+			func(j *job.Job) *job.Overlap { return &j.Overlap },
+			"What a due fire does while an earlier run is going. Default: skip with a schedule, else allow."),
+		newField("params", paramsForm, func(j *job.Job) *job.Params { return &j.Params },
+			"The values that a run can be given."),
+	}, embed(taskFields, func(j *job.Job) *job.Task { return &j.Task })),
+	required: "name",
+	oneOf:    actions,
+	needs:    actionNeeds,
+	finish: func(v *value, j *job.Job) *job.Job {
+		checkTask(v, &j.Task)
+		checkParamsInJob(v, j)
+		return j
+	},
+}.form()
+
+var kind = choice("job")

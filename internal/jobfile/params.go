@@ -1,0 +1,197 @@
+package jobfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/limit"
+)
+
+var paramsForm = mapOf[job.Params](paramNames, form[job.Param]{declarationForm.schema, func(v *value) job.Param {
+	if d := declarationForm.read(v); d != nil {
+		return d.Param
+	}
+	return job.Param{}
+}})
+
+var paramName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+
+var paramNames = keys{
+	schema: schema{"pattern": paramName.String(), "maxLength": limit.Name},
+	check: func(name string) error {
+		if !paramName.MatchString(name) {
+			return fmt.Errorf(`the name %.60q must start with an ASCII letter or "_", and hold only those, digits and "-"`, name)
+		}
+		return limit.Bytes("a param's name", len(name), limit.Name)
+	},
+	fold: job.ParamVariable,
+}
+
+// declaration is a param as it is written. Its values wait until the type is known.
+type declaration struct {
+	job.Param
+	required *bool
+	fallback *value
+	choices  []*value
+}
+
+var anything = form[*value]{schema{}, func(v *value) *value { return v }}
+
+var declarationForm = object[declaration]{
+	what: "a mapping such as {type: string} or {default: eu}",
+	fields: []field[declaration]{
+		newField("type", typeForm, func(d *declaration) *job.ParamType { return &d.Type },
+			"The value's type. Default: that of the default or of enum's first value, else string."),
+		newField("description", text, func(d *declaration) *string { return &d.Description },
+			"What the param is for."),
+		newField("default", anything, func(d *declaration) **value { return &d.fallback },
+			"The value for a run that is given none. A param without a default is required."),
+		newField("enum", listOf("a list of the values allowed", anything), func(d *declaration) *[]*value { return &d.choices },
+			"The only values allowed."),
+		newField("required", optional(boolean), func(d *declaration) **bool { return &d.required },
+			"May state that the param has no default."),
+	},
+	finish: finishDeclaration,
+}.form()
+
+var typeSpellings = map[string]job.ParamType{
+	"int": job.TypeInteger, "float": job.TypeNumber, "bool": job.TypeBoolean, "list": job.TypeArray, "map": job.TypeObject,
+}
+
+var typeForm = func() form[job.ParamType] {
+	usual := choice(job.ParamTypes...)
+	all := slices.Clone(job.ParamTypes)
+	for _, spelling := range slices.Sorted(maps.Keys(typeSpellings)) {
+		all = append(all, job.ParamType(spelling))
+	}
+	return form[job.ParamType]{schema{"enum": all}, func(v *value) job.ParamType {
+		if t, ok := typeSpellings[v.node.Value]; ok {
+			return t
+		}
+		return usual.read(v)
+	}}
+}()
+
+func finishDeclaration(v *value, d *declaration) *declaration {
+	switch {
+	case d.required == nil:
+	case *d.required && d.fallback != nil:
+		v.get("required").fail("a param with a default is not required: remove one of the two")
+	case !*d.required && d.fallback == nil:
+		v.get("required").fail("a param that is not required needs a default")
+	}
+	if v.get("type") == nil {
+		d.Type = d.inferType()
+	}
+	if d.Type == "" {
+		return d
+	}
+	for _, choice := range d.choices {
+		if allowed := readParamValue(choice, job.Param{Type: d.Type}); allowed != nil {
+			d.Enum = append(d.Enum, allowed)
+		}
+	}
+	if d.fallback != nil {
+		d.Default = readParamValue(d.fallback, d.Param)
+	}
+	return d
+}
+
+func (d *declaration) inferType() job.ParamType {
+	example := d.fallback
+	if example == nil && len(d.choices) > 0 {
+		example = d.choices[0]
+	}
+	switch {
+	case example == nil:
+		return job.TypeString
+	case example.isMapping():
+		return job.TypeObject
+	case example.isList():
+		return job.TypeArray
+	case example.isBool():
+		return job.TypeBoolean
+	case !example.isNumber():
+		return job.TypeString
+	case strings.ContainsAny(example.node.Value, ".eE"):
+		return job.TypeNumber
+	default:
+		return job.TypeInteger
+	}
+}
+
+// readParamValue returns the canonical JSON of a value for p, or nil after a problem.
+func readParamValue(v *value, p job.Param) json.RawMessage {
+	before := v.report.count
+	var plain any
+	if p.Type == job.TypeString {
+		plain = text.read(v)
+	} else {
+		plain = readJSON(v)
+	}
+	if v.report.count > before {
+		return nil
+	}
+	encoded, err := job.EncodeValue(plain)
+	if err == nil {
+		encoded, err = p.Check(encoded)
+	}
+	v.check(err)
+	return encoded
+}
+
+// readJSON converts a value for encoding/json.
+func readJSON(v *value) any {
+	switch {
+	case v.isMapping():
+		entries := make(map[string]any, len(v.children))
+		for _, child := range v.children {
+			entries[child.name] = readJSON(child)
+		}
+		return entries
+	case v.isList():
+		items := make([]any, len(v.children))
+		for i, child := range v.children {
+			items[i] = readJSON(child)
+		}
+		return items
+	case v.isNull():
+		return nil
+	case v.isBool():
+		return boolean.read(v)
+	case v.isNumber():
+		number, _ := readNumber(v, "a number")
+		return number
+	default:
+		return v.node.Value
+	}
+}
+
+// checkParamsInJob checks the params against the job's other fields.
+func checkParamsInJob(v *value, j *job.Job) {
+	if j.Params == nil {
+		return
+	}
+	size := 0
+	for _, declared := range v.get("params").children {
+		p := j.Params[declared.name]
+		if p.Default != nil {
+			_, err := j.CheckParam(p, p.Default)
+			declared.get("default").check(err)
+			size += len(`"":,`) + len(declared.name) + len(p.Default)
+		}
+		if v.get("schedule") != nil && declared.isMapping() && declared.get("default") == nil {
+			declared.fail("needs a default, since nothing gives a scheduled run its params")
+		}
+		variable := job.ParamVariable(declared.name)
+		if _, set := j.Env[variable]; set {
+			v.get("env").get(variable).failKey("%s is already set by the param %q", variable, declared.name)
+		}
+	}
+	v.get("params").check(limit.Bytes("the defaults", size+len("}"), limit.Params))
+}

@@ -1,0 +1,112 @@
+package jobfile
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// value is a part of a document, with aliases and merge keys resolved.
+type value struct {
+	node *yaml.Node
+	// name is the value's key, or its position in a list.
+	name string
+	// key is nil unless the value is in a mapping.
+	key      *yaml.Node
+	parent   *value
+	children []*value
+	report   *report
+}
+
+func (v *value) isMapping() bool { return v.node.Kind == yaml.MappingNode }
+func (v *value) isList() bool    { return v.node.Kind == yaml.SequenceNode }
+func (v *value) isNull() bool    { return v.node.Tag == nullTag }
+func (v *value) isText() bool    { return v.node.Kind == yaml.ScalarNode && !v.isNull() }
+func (v *value) isBool() bool    { return v.node.Tag == boolTag }
+
+// decimal matches a number whatever its size; YAML takes one too large for a float as text.
+var decimal = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+
+func (v *value) isNumber() bool {
+	return v.node.Tag == intTag || v.node.Tag == floatTag || v.node.Style == 0 && decimal.MatchString(v.node.Value)
+}
+
+// get returns the child with the given name, or nil.
+func (v *value) get(name string) *value {
+	if i := slices.IndexFunc(v.children, func(c *value) bool { return c.name == name }); i >= 0 {
+		return v.children[i]
+	}
+	return nil
+}
+
+// nearest follows a path as far as it leads; a shorthand ends it early.
+func (v *value) nearest(path []string) *value {
+	for _, name := range path {
+		child := v.get(name)
+		if child == nil {
+			break
+		}
+		v = child
+	}
+	return v
+}
+
+// label returns the way to the value, as in "http.url: ", to begin a message.
+func (v *value) label() string {
+	path := ""
+	for ; v != nil && v.parent != nil; v = v.parent {
+		if v.key == nil {
+			path = "[" + v.name + "]" + path
+		} else {
+			path = fmt.Sprintf(".%.60s%s", v.name, path)
+		}
+	}
+	if path == "" {
+		return ""
+	}
+	return strings.TrimPrefix(path, ".") + ": "
+}
+
+// fail reports a problem with the value. One that is spread over the lines
+// below its key is reported at the key.
+func (v *value) fail(format string, args ...any) {
+	at := v.node
+	if v.key != nil && at.Kind != yaml.ScalarNode && at.Line > v.key.Line {
+		at = v.key
+	}
+	v.report.add(at.Line, at.Column, v.label()+fmt.Sprintf(format, args...))
+}
+
+// failKey reports a problem with the key of a mapping's entry.
+func (v *value) failKey(format string, args ...any) {
+	v.report.add(v.key.Line, v.key.Column, v.parent.label()+fmt.Sprintf(format, args...))
+}
+
+// check reports err, if there is one, and returns whether there was none.
+func (v *value) check(err error) bool {
+	if err != nil {
+		v.fail("%v", err)
+	}
+	return err == nil
+}
+
+// want reports that the value is not of the kind described.
+func (v *value) want(kind string) {
+	switch {
+	case v.isMapping():
+		v.fail("must be %s, not a mapping", kind)
+	case v.isList():
+		v.fail("must be %s, not a list", kind)
+	case isBlank(v.node):
+		v.fail("has no value: give %s, or leave it out", kind)
+	case v.isNull():
+		v.fail("must be %s, but a bare %s means no value: put it in quotes, or leave it out", kind, v.node.Value)
+	case v.isNumber() || v.isBool():
+		v.fail("must be %s, not %.60s", kind, v.node.Value)
+	default:
+		v.fail("must be %s, not the text %.60q", kind, v.node.Value)
+	}
+}
