@@ -2,6 +2,7 @@ package expr
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -112,7 +113,7 @@ func asBody(headers map[string]string) placement {
 		case skeleton == "0": // one expression supplies the whole body
 			t.escapeWith(verbatim)
 		case strings.Contains(contentType, "json"), strings.ContainsAny(skeleton[:1], "{[") && json.Valid([]byte(skeleton)):
-			asJSON(t)
+			return asJSON(t)
 		case strings.Contains(contentType, "x-www-form-urlencoded"):
 			t.escapeWith(percentEscape)
 		default:
@@ -122,10 +123,13 @@ func asBody(headers map[string]string) placement {
 	}
 }
 
-func asJSON(t *template) {
-	inString := endsInString(t.head, false)
+func asJSON(t *template) error {
+	before, inString := t.head, false
 	for i := range t.holes {
+		inString = endsInString(before, inString)
 		switch h := &t.holes[i]; {
+		case (len(before)-len(strings.TrimRight(before, `\`)))%2 == 1:
+			return h.blame(errors.New("a lone backslash before it would undo the value's escaping: in JSON, write two"))
 		case inString:
 			h.escapeWith(escapeInJSONString)
 		case h.program.makesJSON:
@@ -133,8 +137,9 @@ func asJSON(t *template) {
 		default:
 			h.write = func(_ string, value ref.Val) (string, error) { return toJSON(value) }
 		}
-		inString = endsInString(t.holes[i].after, inString)
+		before = t.holes[i].after
 	}
+	return nil
 }
 
 // endsInString reports whether a piece of JSON ends inside a string, given whether it starts in one.

@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/cost"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -30,6 +31,11 @@ var library = sync.OnceValues(func() (*cel.Env, error) {
 		ext.Strings(ext.StringsVersion(stringsVersion)),
 		cel.CrossTypeNumericComparisons(true),
 		cel.Variable("params", objectType),
+		// CEL counts a string's characters one by one, but charges as if it did not.
+		cel.CostModel(
+			cost.Overload(overloads.SizeString, cost.EvalCost(cost.StringScan(cost.Length(cost.Arg(0))))),
+			cost.MemberOverload(overloads.SizeStringInst, cost.EvalCost(cost.StringScan(cost.Length(cost.Target())))),
+		),
 	}
 	for name, variable := range runVariables {
 		options = append(options, cel.Variable("run."+name, variable.typ))
@@ -50,8 +56,8 @@ func jsonFunctions() []cel.EnvOption {
 		cel.Function("fromJSON", cel.Overload("from_json", []*cel.Type{cel.StringType}, cel.DynType,
 			cel.UnaryBinding(func(text ref.Val) ref.Val { return fromJSON([]byte(text.(types.String))) }))),
 		cel.CostModel(
-			cost.Overload("to_json", cost.EvalCost(cost.Length(cost.Result()))),
-			cost.Overload("from_json", cost.EvalCost(cost.Length(cost.Arg(0)))),
+			cost.Overload("to_json", cost.EvalCost(cost.StringScan(cost.Length(cost.Result())))),
+			cost.Overload("from_json", cost.EvalCost(cost.StringScan(cost.Length(cost.Arg(0))))),
 		),
 	}
 }

@@ -21,7 +21,7 @@ import (
 // The bounds on one evaluation, in CEL's units. They leave room to pass over
 // the largest params a few times.
 const (
-	costLimit   = 5_000_000
+	costLimit   = 1_000_000
 	memoryLimit = 2_000_000
 )
 

@@ -90,6 +90,7 @@ func TestRenderErrors(t *testing.T) {
 		{`${{ params.s.split("").join(params.s) }}`, large, "limit"},
 		{`${{ toJSON(params.s.substring(0, 5000).split("").map(c, params.s)) }}`, large, "limit"},
 		{`${{ params.s.split("").all(a, params.s.split("").all(b, a == b)) }}`, large[:5000], "cost limit"},
+		{`${{ params.s.substring(0, 100).split("").all(c, params.s.size() > 0) }}`, large, "cost limit"},
 		{strings.Repeat(`${{ params.s }}`, 5), large, "over the limit"},
 	} {
 		if _, err := render(t, argument(c.text), c.s); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -146,6 +147,15 @@ func TestBodies(t *testing.T) {
 		request := &job.HTTP{URL: "https://h", Body: c.body, Headers: map[string]string{"content-type": c.contentType}}
 		if got, err := render(t, job.Action{HTTP: request}, "\"&\n"); err != nil || got.HTTP.Body != c.want {
 			t.Errorf("%s: got %+v, %v; want %s", c.body, got.HTTP, err, c.want)
+		}
+	}
+}
+
+func TestBackslashBeforeAValueInJSON(t *testing.T) {
+	for body, ok := range map[string]bool{`"C:\${{ params.s }}"`: false, `"C:\\${{ params.s }}"`: true} {
+		request := &job.HTTP{URL: "https://h", Body: body, Headers: map[string]string{"Content-Type": "application/json"}}
+		if _, err := Compile(jobWith(job.Action{HTTP: request}), 1); (err == nil) != ok {
+			t.Errorf("%s: got %v", body, err)
 		}
 	}
 }

@@ -96,6 +96,9 @@ func finishDeclaration(v *value, d *declaration) *declaration {
 			d.Enum = append(d.Enum, allowed)
 		}
 	}
+	if len(d.Enum) < len(d.choices) {
+		d.Enum = nil // a part of the list would give the default a false fault
+	}
 	if d.fallback != nil {
 		d.Default = readParamValue(d.fallback, d.Param)
 	}

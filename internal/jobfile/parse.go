@@ -57,7 +57,7 @@ func (p *parser) file(text []byte, r *report) {
 		return
 	}
 	p.budget += aliasBudgetPerByte * len(text)
-	loader, err := yaml.NewLoader(bytes.NewReader(text))
+	loader, err := yaml.NewLoader(bytes.NewReader(respellJSON(text)))
 	for empty := true; err == nil; {
 		var document yaml.Node
 		switch err = loader.Load(&document); {

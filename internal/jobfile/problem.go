@@ -75,6 +75,8 @@ var syntaxHints = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile("^```"), "remove the Markdown fence"},
+	{regexp.MustCompile(`\x{a0}`), "replace the no-break spaces with plain ones"},
 	{regexp.MustCompile(`\b(schedule|cron): +[*@]`), `put a schedule that starts with * or @ in quotes, as in "*/5 * * * *"`},
 	{regexp.MustCompile(`(^|[:-] +)[\[{]([^"']|"[^"]*"|'[^']*')*\$\{\{`), "inside [ ] or { }, put a value that holds ${{ }} in quotes"},
 	{regexp.MustCompile(`^[\s-]*[\w-]+: +([^\s"'\[{].*:(\s|$)|["'].*["'] *[^\s#]|\[.*\] *[^\s#])`),
@@ -96,13 +98,23 @@ func (r *report) syntax(err error, text []byte) {
 	if start := failed.ContextMark.Line; start > 0 && start != failed.Mark.Line {
 		message += fmt.Sprintf(" (%s that starts on line %d)", failed.ContextMsg, start)
 	}
-	if lines := bytes.Split(text, []byte("\n")); failed.Mark.Line > 0 && failed.Mark.Line <= len(lines) {
+	r.add(failed.Mark.Line, failed.Mark.Column, message+syntaxHint(text, failed.Mark.Line))
+}
+
+// syntaxHint looks for the cause of an error on its line, and then on the one
+// before, since YAML often notices a line late.
+func syntaxHint(text []byte, line int) string {
+	lines := bytes.Split(text, []byte("\n"))
+	for n := min(line, len(lines)); n >= max(1, line-1); n-- {
 		for _, h := range syntaxHints {
-			if h.line.Match(lines[failed.Mark.Line-1]) {
-				message += ": " + h.hint
-				break
+			switch {
+			case !h.line.Match(lines[n-1]):
+			case n == line:
+				return ": " + h.hint
+			default:
+				return fmt.Sprintf(": on line %d, %s", n, h.hint)
 			}
 		}
 	}
-	r.add(failed.Mark.Line, failed.Mark.Column, message)
+	return ""
 }

@@ -8,7 +8,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gridjob/gridjob/internal/expr"
@@ -25,7 +24,7 @@ var text = form[string]{schema{"type": []string{"string", "number", "boolean"}},
 	case isBlank(v.node):
 		v.fail(`has no value: give text ("" for none), or leave it out`)
 	case v.isNull():
-		v.want("text")
+		v.want("text in quotes")
 	default:
 		v.want(`text (in quotes, or on the lines below a "|")`)
 	}
@@ -101,13 +100,15 @@ var count = form[int]{schema{"type": "integer", "minimum": 0, "maximum": math.Ma
 	if !ok {
 		return 0
 	}
-	n, err := strconv.ParseUint(string(spelled), 10, 31)
-	if errors.Is(err, strconv.ErrRange) {
+	switch f, _ := spelled.Float64(); { // one out of range is infinite
+	case f > math.MaxInt32:
 		v.want(fmt.Sprint("at most ", math.MaxInt32))
-	} else if err != nil {
+	case f < 0 || f != math.Trunc(f):
 		v.want(what)
+	default:
+		return int(f)
 	}
-	return int(n)
+	return 0
 }}
 
 func numberBetween(least, most float64) form[float64] {

@@ -3,6 +3,7 @@ package jobfile
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -74,6 +75,9 @@ var retryForm = object[job.Retry]{
 	finish:   finishRetry,
 }.form()
 
+// zeroForm tells a max of zero from one that was left zero by a fault.
+var zeroForm = regexp.MustCompile(`^[-+]?0(\.0*)?$`)
+
 func finishRetry(v *value, r *job.Retry) *job.Retry {
 	if r.Delay != nil && r.MaxDelay != 0 && r.MaxDelay < *r.Delay {
 		v.get("max_delay").fail("must be at least the delay, %s", r.Delay)
@@ -81,7 +85,7 @@ func finishRetry(v *value, r *job.Retry) *job.Retry {
 	if r.Max > 0 {
 		return r
 	}
-	if most := v.get("max"); most != nil && most.node.Value == "0" && len(v.children) > 1 {
+	if most := v.get("max"); most != nil && len(v.children) > 1 && zeroForm.MatchString(most.node.Value) {
 		most.fail("is 0, so the other retry settings do nothing: raise it, or remove them")
 	}
 	return nil

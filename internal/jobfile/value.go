@@ -103,7 +103,7 @@ func (v *value) want(kind string) {
 	case isBlank(v.node):
 		v.fail("has no value: give %s, or leave it out", kind)
 	case v.isNull():
-		v.fail("must be %s, but a bare %s means no value: put it in quotes, or leave it out", kind, v.node.Value)
+		v.fail("%s means no value: give %s, or leave it out", v.node.Value, kind)
 	case v.isNumber() || v.isBool():
 		v.fail("must be %s, not %.60s", kind, v.node.Value)
 	default:
