@@ -95,6 +95,8 @@ func textStyle(s string) yaml.Style {
 		return yaml.LiteralStyle
 	case decimal.MatchString(s), needsQuotes.MatchString(s):
 		return yaml.DoubleQuotedStyle
+	case strings.IndexAny(s, `{["`) == 0 && strings.Contains(s, `"`):
+		return yaml.SingleQuotedStyle // JSON, mostly, which double quotes would fill with backslashes
 	default:
 		return 0
 	}

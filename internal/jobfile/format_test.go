@@ -28,7 +28,7 @@ func roundTrip(t *testing.T, j *job.Job) string {
 
 func FuzzFormatKeepsText(f *testing.F) {
 	for _, s := range []string{
-		"", " ", "~", "null", "true", "010", "0x1F", "1_000", "1e999", ".inf", "2027-01-02", "<<", "---", "! a", "a: b", "a #b", "a,b", "a?", "- a",
+		"", " ", "~", "null", "true", "010", "0x1F", "1_000", "1e999", ".inf", "2027-01-02", "<<", "---", "! a", "a: b", "a #b", "a,b", "a?", "- a", "{\"it's\":\t1} ",
 		"a\nb", "a\n\n", "\na", "\ta\nb", " a\nb", "a \nb\n", "a\n\tb\n", "a\n ", "a\r\nb", "a\n---\nb", "a\u2028b", "\uFEFF", "\x7f", "\u0085", "😀",
 	} {
 		f.Add(s)
