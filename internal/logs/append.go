@@ -68,7 +68,7 @@ func (s *Store) Append(ctx context.Context, chunks []Chunk) error {
 // its original can therefore be written as well, but it either replaces a row
 // with the same bytes or lands in the cut, where readers do not look.
 func (s *Store) append(ctx context.Context, chunks []Chunk) error {
-	sizes, err := s.sizesPast(ctx, chunks)
+	sizes, err := s.sizes(ctx, chunks)
 	if err != nil {
 		return err
 	}
@@ -118,10 +118,10 @@ func (s *Store) appendRows(values []any, c Chunk, cut cut) []any {
 	return values
 }
 
-// sizesPast returns the size of each log that already reaches past the start of
-// its earliest chunk, which is rare. Logs that are asked about the same offset
-// share a query, as the first chunks of short attempts do.
-func (s *Store) sizesPast(ctx context.Context, chunks []Chunk) (map[run.Ref]int64, error) {
+// sizes returns the size of each log that reaches its earliest chunk; any other
+// is too short to matter. Logs that are asked about the same offset share a
+// query, as those of short attempts do.
+func (s *Store) sizes(ctx context.Context, chunks []Chunk) (map[run.Ref]int64, error) {
 	const runsPerQuery = 500
 	earliest := make(map[run.Ref]int64, len(chunks))
 	for _, c := range chunks {
@@ -147,7 +147,7 @@ func (s *Store) sizesPast(ctx context.Context, chunks []Chunk) (map[run.Ref]int6
 			return err
 		}
 		for some := range slices.Chunk(runs, runsPerQuery) {
-			query := "SELECT run_id, MAX(end_offset) FROM log_chunks WHERE attempt = ? AND end_offset > ? AND run_id IN " +
+			query := "SELECT run_id, MAX(end_offset) FROM log_chunks WHERE attempt = ? AND end_offset >= ? AND run_id IN " +
 				sqldb.List(len(some)) + " GROUP BY run_id"
 			if err := s.db.Query(ctx, each, query, append([]any{int64(at.attempt), at.offset}, some...)...); err != nil {
 				return nil, err

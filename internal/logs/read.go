@@ -18,8 +18,11 @@ const (
 	queriesPerPage = 2
 )
 
-// gapMarker stands for missing bytes, and takes their number.
-const gapMarker = "\n[gridjob: %d bytes of this log were left out]\n"
+const (
+	// gapMarker stands for missing bytes, and takes their number.
+	gapMarker  = "\n[gridjob: %d bytes of this log were left out]\n"
+	markerRoom = int64(len(gapMarker) + len("9223372036854775807"))
+)
 
 // Page is a part of a log.
 type Page struct {
@@ -56,14 +59,15 @@ func (s *Store) read(ctx context.Context, ref run.Ref, offset int64) (Page, erro
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return Page{}, err
 	}
-	p := pager{Page: Page{Next: offset}, cut: cutOf(size, most)}
-	for range queriesPerPage {
-		if p.Next >= size || p.room() <= 0 {
-			break
-		}
+	if offset >= size {
+		return Page{Next: offset, CaughtUp: true}, nil
+	}
+	p := pager{cut: cutOf(size, most), scanned: offset}
+	p.Next, p.Data = offset, make([]byte, 0, min(size-offset, most, pageSize)+markerRoom)
+	for i := 0; i < queriesPerPage && p.Next < size && p.room() > 0; i++ {
 		// The query itself bounds the bytes, since a driver may fetch every row
 		// whether or not it is scanned.
-		from := p.cut.skip(p.Next)
+		from := p.cut.skip(p.scanned)
 		err := s.db.Query(ctx, p.scan, `SELECT end_offset, data FROM log_chunks
 			WHERE run_id = ? AND attempt = ? AND end_offset > ? AND end_offset < ? + (
 				SELECT MIN(end_offset) FROM log_chunks WHERE run_id = ? AND attempt = ? AND end_offset > ?)
@@ -81,17 +85,18 @@ func (s *Store) read(ctx context.Context, ref run.Ref, offset int64) (Page, erro
 type pager struct {
 	Page
 	cut cut
+	// scanned is where the last row ended. It is past Next if that row was in the cut.
+	scanned int64
 }
 
 func (p *pager) room() int64 { return pageSize - int64(len(p.Data)) }
 
 func (p *pager) scan(row sqldb.Row) error {
-	var end int64
 	var data sql.RawBytes
-	if err := row.Scan(&end, &data); err != nil {
+	if err := row.Scan(&p.scanned, &data); err != nil {
 		return err
 	}
-	p.add(Chunk{Offset: end - int64(len(data)), Data: data})
+	p.add(Chunk{Offset: p.scanned - int64(len(data)), Data: data})
 	return nil
 }
 
