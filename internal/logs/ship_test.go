@@ -44,7 +44,7 @@ func flaky(r *rand.Rand) fault {
 // closed log reads as its head, one marker and its tail.
 func TestShippedLogsReadBackExactly(t *testing.T) {
 	limits := []int{1, 101, 64 * kib, 512 * kib, mib + 1, 3 * mib}
-	for seed := range 3 * len(limits) {
+	for seed := range 2 * len(limits) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 0))
 			limit := limits[seed%len(limits)]

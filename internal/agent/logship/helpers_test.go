@@ -44,7 +44,7 @@ func withRig(t *testing.T, test func(*rig)) {
 		r, server := &rig{T: t, stop: stop}, connect.NewServer()
 		pbconnect.RegisterAgentServiceHandler(server, r)
 		client := pbconnect.NewAgentServiceClient(connect.NewClient(connectinprocess.New(server)))
-		r.shipper = New(client, slog.New(slog.NewTextHandler(&r.warnings, nil)))
+		r.shipper = New(client, slog.New(slog.NewTextHandler(r, nil)))
 		go r.shipper.Run(ctx)
 		test(r)
 		synctest.Wait()
@@ -170,9 +170,18 @@ func (r *rig) expectWhole(id run.ID, log []byte) {
 	}
 }
 
+// Write takes the shipper's own log.
+func (r *rig) Write(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.warnings.Write(p)
+}
+
 func (r *rig) expectOneWarning(text string) {
 	r.Helper()
 	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if got := r.warnings.Bytes(); bytes.Count(got, []byte("\n")) != 1 || !bytes.Contains(got, []byte(text)) {
 		r.Errorf("want one warning with %q, got:\n%s", text, got)
 	}
