@@ -38,7 +38,7 @@ type Attempt struct {
 	// Checkpoint is the last one that an earlier attempt saved.
 	Checkpoint []byte
 
-	agent *Agent
+	held *attempt
 }
 
 // Result is what an Action produced.

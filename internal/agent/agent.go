@@ -1,4 +1,166 @@
 package agent
 
-// Agent is one worker session.
-type Agent struct{}
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/agent/logship"
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Config is what an agent works with.
+type Config struct {
+	Client  pbconnect.AgentServiceClient
+	Session run.Session
+	// Spec gets its capabilities from Actions.
+	Spec    run.WorkerSpec
+	Actions map[job.Capability]Action
+	// Renewed, if set, is told the send time of each heartbeat that is answered,
+	// before any attempt starts on the strength of it. It must not block.
+	Renewed func(Uptime)
+	// Connected is called each time that a server accepts the worker.
+	Connected func()
+	Log       *slog.Logger
+}
+
+// NewSession returns a session that no other process has.
+func NewSession() run.Session { return run.Session(rand.Text()[:16]) }
+
+// farewell is how long a worker that is going away tries to reach a server.
+const farewell = 2 * time.Second
+
+var errShutDown = errors.New("the worker was shut down")
+
+type agent struct {
+	Config
+	logs *logship.Shipper
+	// life outlasts every attempt.
+	life context.Context
+
+	mu sync.Mutex
+	// held has each attempt from its assignment until its result is acknowledged.
+	held map[run.Ref]*attempt
+	// unleased attempts wait for a renewal before they start.
+	unleased []*attempt
+	// working counts the attempts that have not ended, by their lost_after.
+	working map[time.Duration]int
+	// renewed is when the latest answered heartbeat was sent.
+	renewed Uptime
+	leaving bool
+	out     outbox
+
+	// sendable wakes the sender, and settled whoever waits for attempts to end.
+	sendable, settled signal
+}
+
+// signal wakes one waiter, now or when it next waits.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends. It then takes nothing new, and returns once every
+// result is stored. If kill ends first, the remaining attempts are stopped.
+//
+// It reconnects for as long as it runs, and fails only if a server turns its
+// first connection down.
+func Run(ctx, kill context.Context, cfg Config) error {
+	cfg.Spec = cfg.Spec.WithDefaults()
+	cfg.Spec.Capabilities = slices.Sorted(maps.Keys(cfg.Actions))
+	if err := cfg.Spec.Check(); err != nil {
+		return refusal.Invalid.Wrap(err)
+	}
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	g := &agent{
+		Config: cfg, logs: logship.New(cfg.Client, cfg.Log), life: life,
+		held: map[run.Ref]*attempt{}, working: map[time.Duration]int{},
+		sendable: make(signal, 1), settled: make(signal, 1),
+	}
+	go g.logs.Run(life)
+	go g.watchLeases(life)
+	disconnected := make(chan error, 1)
+	go func() { disconnected <- g.stayConnected(life) }()
+
+	select {
+	case err := <-disconnected:
+		return err
+	case <-ctx.Done():
+	case <-kill.Done():
+	}
+	orderly := g.drain(kill)
+	end()
+	<-disconnected
+	if g.everConnected() {
+		goodbye, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+		defer cancel()
+		// Without an answer the leases end the session instead.
+		_, _ = g.Client.EndSession(goodbye, &pb.EndSessionRequest{Session: string(g.Session), Orderly: orderly})
+	}
+	return nil
+}
+
+func (g *agent) everConnected() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.renewed != 0
+}
+
+// drain waits for the attempts, and reports whether every result was acknowledged.
+func (g *agent) drain(kill context.Context) bool {
+	g.mu.Lock()
+	g.leaving, g.out.leaving = true, true
+	for _, a := range g.unleased {
+		g.interrupt(a, errShutDown)
+	}
+	if n := len(g.held); n > 0 {
+		g.Log.Info("draining: waiting for the runs in progress", "runs", n)
+	}
+	g.mu.Unlock()
+	g.sendable.raise()
+
+	acknowledged := func() bool { return len(g.held) == 0 }
+	if g.await(kill, acknowledged) {
+		return true
+	}
+	g.mu.Lock()
+	for _, a := range g.held {
+		g.interrupt(a, errShutDown)
+	}
+	g.mu.Unlock()
+	g.await(g.life, func() bool { return len(g.working) == 0 })
+	last, cancel := context.WithTimeout(g.life, farewell)
+	defer cancel()
+	return g.await(last, acknowledged)
+}
+
+// await reports whether done, which runs under the lock, came true before ctx ended.
+func (g *agent) await(ctx context.Context, done func() bool) bool {
+	for {
+		g.mu.Lock()
+		ok := done()
+		g.mu.Unlock()
+		if ok {
+			return true
+		}
+		select {
+		case <-g.settled:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}

@@ -53,18 +53,26 @@ func (t Tags) Check() error {
 	return nil
 }
 
-// Missing returns the pairs of the filter t that have lacks; none means a match.
-func (t Tags) Missing(have Tags) Tags {
-	var missing Tags
+// Matches reports whether have holds every pair of the filter t.
+func (t Tags) Matches(have Tags) bool {
 	for k, want := range t {
-		if got, ok := have[k]; !ok || got != want {
-			if missing == nil {
-				missing = Tags{}
-			}
-			missing[k] = want
+		if !have.holds(k, want) {
+			return false
 		}
 	}
+	return true
+}
+
+// Missing returns the pairs of the filter t that have lacks.
+func (t Tags) Missing(have Tags) Tags {
+	missing := maps.Clone(t)
+	maps.DeleteFunc(missing, have.holds)
 	return missing
+}
+
+func (t Tags) holds(key, value string) bool {
+	got, ok := t[key]
+	return ok && got == value
 }
 
 // Pairs returns each tag as "k=v", in key order.

@@ -20,6 +20,10 @@ const (
 	IdempotencyKey = 256
 	// Reason bounds the text that explains a state; longer text is cut.
 	Reason = 2048
+	// Message is the size at which a message on a worker's stream is closed and another begun.
+	Message = 1 << 20
+	// PageBytes is the size at which a page of a list is cut short.
+	PageBytes = 2 << 20
 	// DefaultLog is how much of an attempt's log a server keeps unless told otherwise.
 	DefaultLog = 100 << 20
 )

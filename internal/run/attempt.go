@@ -1,8 +1,15 @@
 package run
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
 	"time"
+	"unicode/utf8"
+
+	"github.com/gridjob/gridjob/internal/limit"
 )
 
 // Ref names one attempt of one run. It fences reports: one about any attempt
@@ -30,6 +37,8 @@ type Attempt struct {
 	// ExitCode is nil unless a process ended.
 	ExitCode *int32
 	Error    string
+	// Saves is the sequence number of the last checkpoint that it saved.
+	Saves int64
 }
 
 // Outcome is how an attempt ended. The numbers are stored and sent.
@@ -59,12 +68,40 @@ type Result struct {
 	FinishedAt time.Time
 	ExitCode   *int32
 	Error      string
+	// Unstarted says that the work is known never to have begun, so that the
+	// run can be placed again even if it has no retries.
+	Unstarted bool
 	// Permanent forbids a retry.
 	Permanent bool
 	// RetryAfter, when set, replaces the backoff before the next attempt.
 	RetryAfter *time.Duration
 	Outputs    []byte
 	Metrics    Metrics
+}
+
+// Sanitize turns a result that cannot be stored into a permanent failure that says why.
+func (r *Result) Sanitize() {
+	if err := r.check(); err != nil {
+		r.Outcome, r.Permanent, r.Error, r.Outputs, r.Metrics = OutcomeFailed, true, err.Error(), nil, nil
+	}
+}
+
+func (r *Result) check() error {
+	if r.Outcome < OutcomeSucceeded || r.Outcome > OutcomeLost {
+		return fmt.Errorf("the worker reported the unknown outcome %d", uint8(r.Outcome))
+	}
+	if err := cmp.Or(limit.Bytes("outputs", len(r.Outputs), limit.Outputs), limit.Count("metrics", len(r.Metrics), limit.Metrics)); err != nil {
+		return err
+	}
+	if len(r.Outputs) > 0 && (r.Outputs[0] != '{' || !json.Valid(r.Outputs)) {
+		return errors.New("the outputs are not a JSON object")
+	}
+	for name, value := range r.Metrics {
+		if len(name) > limit.Name || !utf8.ValidString(name) || math.IsNaN(value) || math.IsInf(value, 0) {
+			return fmt.Errorf("the metric %.128q needs a name of at most %d bytes and a finite value", name, limit.Name)
+		}
+	}
+	return nil
 }
 
 // Heartbeat is the longest time between a worker's heartbeats.

@@ -8,13 +8,17 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// longest is the longest word worth comparing; the cost is quadratic.
-const longest = 256
+// Past these sizes a hint would cost more time than it is worth.
+const (
+	longest = 256
+	// MostKnown is the number of known words beyond which there is no hint.
+	MostKnown = 5000
+)
 
 // Hint returns ` (did you mean "x"?)` for the known word closest to word, or
 // "" when none is close. Ties go to the word that sorts first.
 func Hint(word string, known []string) string {
-	if len(word) > longest {
+	if len(word) > longest || len(known) > MostKnown {
 		return ""
 	}
 	best, least := "", max(2, len(word)/3)+1

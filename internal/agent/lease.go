@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// tick is how often leases and heartbeats are looked at.
+const tick = 200 * time.Millisecond
+
+// shortestPatience returns the least lost_after in use. The lock is held.
+func (g *agent) shortestPatience() time.Duration {
+	shortest := time.Hour
+	for lostAfter := range g.working {
+		shortest = min(shortest, lostAfter)
+	}
+	return shortest
+}
+
+// renew runs every lease from a heartbeat's send time. The lock is held.
+func (g *agent) renew(sent, now Uptime) {
+	g.renewed = max(g.renewed, sent)
+	if g.Renewed != nil {
+		g.Renewed(g.renewed)
+	}
+	waiting := g.unleased
+	g.unleased = nil
+	for _, a := range waiting {
+		if !a.interrupted {
+			g.startIfLeased(a, now)
+		}
+	}
+}
+
+// watchLeases ends the attempts whose lease has run out, and keeps the
+// heartbeats coming. Processes have their supervisor as well, which acts even
+// if this whole process is frozen.
+func (g *agent) watchLeases(ctx context.Context) {
+	for ticks := time.Tick(tick); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		g.mu.Lock()
+		now, patience := Now(), g.shortestPatience()
+		if silence := time.Duration(now - g.renewed); silence > run.Lease(patience) {
+			for _, a := range g.held {
+				if a.cancel != nil && silence > a.Lease {
+					g.interrupt(a, ErrLeaseExpired)
+				}
+			}
+		}
+		g.out.pace(now, g.renewed, patience)
+		if g.out.heartbeat || len(g.out.starts) > 0 {
+			g.sendable.raise()
+		}
+		g.mu.Unlock()
+	}
+}

@@ -1,0 +1,103 @@
+// Package api serves gRPC, Connect and REST from one protobuf definition. It
+// converts and routes; the rules are in the use cases.
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/connect/v2/connectinprocess"
+	"connectrpc.com/connect/v2/connectproto"
+	"connectrpc.com/grpcreflect/v2"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/gridjob/gridjob/internal/app/fleet"
+	"github.com/gridjob/gridjob/internal/app/jobs"
+	"github.com/gridjob/gridjob/internal/app/runs"
+	"github.com/gridjob/gridjob/internal/auth"
+	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
+	"github.com/gridjob/gridjob/internal/hub"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/wire"
+	"github.com/gridjob/gridjob/schema"
+)
+
+// Config is what the API serves.
+type Config struct {
+	Auth  *auth.Authenticator
+	Runs  *runs.Service
+	Jobs  *jobs.Service
+	Fleet *fleet.Service
+	Hub   *hub.Hub
+	// Ready says why the server cannot schedule, or returns nil.
+	Ready func() error
+	Log   *slog.Logger
+}
+
+// API is every route of a server.
+type API struct {
+	http.Handler
+	rpc *connect.Server
+}
+
+// JSON keys are the fields' own names, and every field is written.
+var jsonOut = protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true}
+
+// New returns the API. Only the health checks answer without a token.
+func New(cfg Config) (*API, error) {
+	rpc := connect.NewServer(reportErrors(cfg.Log), checkQuery)
+	pbconnect.RegisterRunServiceHandler(rpc, runServer{cfg.Runs})
+	pbconnect.RegisterJobServiceHandler(rpc, jobServer{cfg.Jobs})
+	pbconnect.RegisterWorkerServiceHandler(rpc, workerServer{cfg.Fleet})
+	pbconnect.RegisterAgentServiceHandler(rpc, agentServer{cfg.Hub, cfg.Fleet})
+	grpcreflect.Register(rpc)
+
+	guarded := http.NewServeMux()
+	strictJSON := connectproto.NewJSONCodec()
+	strictJSON.MarshalOptions, strictJSON.UnmarshalOptions = jsonOut, protojson.UnmarshalOptions{}
+	const worthCompressing = 4096
+	connecthttp.Mount(guarded, rpc, connecthttp.WithCodecs(connectproto.NewBinaryCodec(), strictJSON),
+		connecthttp.WithReadMaxBytes(limit.Request), connecthttp.WithCompressMinBytes(worthCompressing))
+	rest, err := newREST(guarded)
+	if err != nil {
+		return nil, err
+	}
+	guarded.Handle("/v1/", rest)
+	guarded.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(schema.OpenAPI) // the client has gone
+	})
+
+	open := http.NewServeMux()
+	mountHealth(open, cfg.Ready)
+	open.Handle("/", guard(cfg.Auth, guarded))
+	return &API{Handler: open, rpc: rpc}, nil
+}
+
+// InProcess returns the agent's API for the built-in worker, which needs no socket.
+func (a *API) InProcess() pbconnect.AgentServiceClient {
+	return pbconnect.NewAgentServiceClient(connect.NewClient(connectinprocess.New(a.rpc)))
+}
+
+// reportErrors gives each refusal its code. Any other error is the server's own
+// fault: it is logged, and the caller is not shown its details.
+func reportErrors(log *slog.Logger) connect.ServerInterceptor {
+	return func(next connect.ServerFunc) connect.ServerFunc {
+		return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+			err := next(ctx, spec, stream)
+			if code, ok := wire.Code(err); ok {
+				return connect.NewError(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
+			}
+			if _, coded := errors.AsType[*connect.Error](err); err == nil || coded || ctx.Err() != nil {
+				return err
+			}
+			log.Error("a request failed", "procedure", spec.Procedure, "error", err)
+			return connect.NewError(connect.CodeInternal, "the server failed to do this; its log says why")
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+
+	"github.com/gridjob/gridjob/internal/auth"
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/wire"
+)
+
+// caller is what a handler knows of the HTTP request, whatever its protocol.
+type caller struct {
+	auth.Identity
+	payloads wire.Payloads
+	// query is a REST request's.
+	query    url.Values
+	response http.ResponseWriter
+}
+
+type callerKey struct{}
+
+// callerOf returns the zero caller for the built-in worker.
+func callerOf(ctx context.Context) *caller {
+	if c, ok := ctx.Value(callerKey{}).(*caller); ok {
+		return c
+	}
+	return new(caller)
+}
+
+// abort makes a write to a peer that has stopped reading give up.
+func (c *caller) abort() {
+	if c.response != nil {
+		_ = http.NewResponseController(c.response).SetWriteDeadline(time.Now()) // fails only once the stream is closed
+	}
+}
+
+func isREST(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/v1/") }
+
+// guard turns a request away, before any of its body is read, if it has no
+// valid token or is too large.
+func guard(tokens *auth.Authenticator, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		who, err := tokens.Authenticate(r.Header.Get("Authorization"))
+		if err != nil {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, r, http.StatusUnauthorized, connect.CodeUnauthenticated, err.Error())
+			return
+		}
+		if err := limit.Bytes("the request", int(r.ContentLength), limit.Request); err != nil {
+			refuse(w, r, http.StatusRequestEntityTooLarge, connect.CodeInvalidArgument, err.Error())
+			return
+		}
+		c := &caller{Identity: who, response: w}
+		if r.Header.Get(dial.JSONHeader) == dial.JSONRaw {
+			c.payloads = wire.AsText
+		}
+		if r.URL.RawQuery != "" && isREST(r) {
+			c.query = r.URL.Query()
+		}
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, c)))
+	})
+}
+
+// refuse writes an error in the request's own protocol.
+func refuse(w http.ResponseWriter, r *http.Request, status int, code connect.Code, message string) {
+	if rpc := connecthttp.NewErrorWriter(); r.Method == http.MethodPost && !isREST(r) && rpc.IsSupported(r) {
+		_ = rpc.Write(w, r, connect.NewError(code, message)) // the client has gone
+		return
+	}
+	writeRESTError(w, status, code, message)
+}

@@ -1,0 +1,119 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/gridjob/gridjob/internal/app/jobs"
+	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/jobfile"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/wire"
+)
+
+type jobServer struct{ jobs *jobs.Service }
+
+func (s jobServer) ApplyJobs(ctx context.Context, req *pb.ApplyJobsRequest) (*pb.ApplyJobsResponse, error) {
+	changes, err := s.jobs.Apply(ctx, callerOf(ctx).Identity, jobs.Application{
+		Namespace: req.GetNamespace(), Owner: req.GetOwner(), Prune: req.GetPrune(), DryRun: req.GetDryRun(),
+		Files: wire.Map(req.GetFiles(), func(f *pb.File) jobfile.File { return jobfile.File{Name: f.GetName(), Text: []byte(f.GetText())} }),
+	})
+	now := time.Now()
+	return &pb.ApplyJobsResponse{Changes: wire.Map(changes, func(c engine.JobChange) *pb.JobChange {
+		m := &pb.JobChange{
+			Namespace: c.Key.Namespace, Name: c.Key.Name, Action: string(c.Kind), Version: c.Version, Paused: c.Paused, PreviousOwner: c.PreviousOwner,
+		}
+		if c.New != nil && c.New.Schedule != nil {
+			m.Schedule, m.Zone = c.New.DescribeSchedule(), c.New.Zone.String()
+		}
+		if req.GetDryRun() {
+			m.Diff, m.NextFires = jobs.Diff(c), wire.Map(jobs.NextFires(c, now), wire.Timestamp)
+		}
+		return m
+	})}, err
+}
+
+func showJob(v engine.JobView) *pb.Job {
+	m := &pb.Job{
+		Namespace: v.Key.Namespace, Name: v.Key.Name, Version: v.Version, Owner: v.Owner, Paused: v.Paused,
+		NextFireAt: wire.Timestamp(v.NextFire), Problem: v.Problem, Waiting: int32(v.Waiting), Running: int32(v.Running),
+	}
+	if v.Plan != nil {
+		m.Description, m.Labels = v.Plan.Description, v.Plan.Labels
+		if v.Plan.Schedule != nil {
+			m.Schedule, m.Zone = v.Plan.DescribeSchedule(), v.Plan.Zone.String()
+		}
+	}
+	return m
+}
+
+func jobKey(req *pb.JobRequest) job.Key {
+	return job.Key{Namespace: req.GetNamespace(), Name: req.GetName()}
+}
+
+func (s jobServer) GetJob(ctx context.Context, req *pb.JobRequest) (*pb.Job, error) {
+	view, err := s.jobs.Get(ctx, jobKey(req))
+	if err != nil {
+		return nil, err
+	}
+	m := showJob(view)
+	if view.Plan != nil {
+		m.Definition = jobs.Readable(view.Plan.Definition)
+	}
+	return m, nil
+}
+
+func (s jobServer) ListJobs(ctx context.Context, req *pb.ListJobsRequest) (*pb.ListJobsResponse, error) {
+	size, err := pageSize(req.GetPageSize())
+	if err != nil {
+		return nil, err
+	}
+	views, err := s.jobs.List(ctx, req.GetNamespace(), req.GetPageToken(), size+1)
+	response := &pb.ListJobsResponse{Jobs: wire.Map(views[:min(size, len(views))], showJob)}
+	if len(views) > size {
+		response.NextPageToken = views[size-1].Key.Name
+	}
+	return response, err
+}
+
+func (s jobServer) ListJobVersions(ctx context.Context, req *pb.ListJobVersionsRequest) (*pb.ListJobVersionsResponse, error) {
+	size, err := pageSize(req.GetPageSize())
+	if err != nil {
+		return nil, err
+	}
+	below, err := readPageToken[int32](req.GetPageToken())
+	if err != nil {
+		return nil, err
+	}
+	versions, err := s.jobs.Versions(ctx, job.Key{Namespace: req.GetNamespace(), Name: req.GetName()}, below, size)
+	response := &pb.ListJobVersionsResponse{Versions: wire.Map(versions, func(v run.Version) *pb.JobVersion {
+		return &pb.JobVersion{Version: v.Number, AppliedAt: wire.Timestamp(v.AppliedAt), AppliedBy: v.AppliedBy, Definition: jobs.Readable(v.Definition)}
+	})}
+	if n := len(versions); n > 0 && versions[n-1].Number > 1 {
+		response.NextPageToken = pageToken(versions[n-1].Number)
+	}
+	return response, err
+}
+
+func (s jobServer) steer(ctx context.Context, req *pb.JobRequest, verb engine.Verb) (*pb.Job, error) {
+	if err := s.jobs.Steer(ctx, jobKey(req), verb); err != nil {
+		return nil, err
+	}
+	return s.GetJob(ctx, req)
+}
+
+func (s jobServer) PauseJob(ctx context.Context, req *pb.JobRequest) (*pb.Job, error) {
+	return s.steer(ctx, req, engine.Pause)
+}
+
+func (s jobServer) ResumeJob(ctx context.Context, req *pb.JobRequest) (*pb.Job, error) {
+	return s.steer(ctx, req, engine.Resume)
+}
+
+func (s jobServer) DeleteJob(ctx context.Context, req *pb.JobRequest) (*emptypb.Empty, error) {
+	return new(emptypb.Empty), s.jobs.Steer(ctx, jobKey(req), engine.Delete)
+}

@@ -1,0 +1,85 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/gridjob/gridjob/internal/auth"
+	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/expr"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/jobfile"
+	"github.com/gridjob/gridjob/internal/refusal"
+)
+
+// Application is a request to store the jobs in some files.
+type Application struct {
+	// Namespace is for jobs that name none.
+	Namespace string
+	Files     []jobfile.File
+	Owner     string
+	Prune     bool
+	DryRun    bool
+}
+
+// Apply stores every job or none, and says what changed.
+func (s *Service) Apply(ctx context.Context, who auth.Identity, a Application) ([]engine.JobChange, error) {
+	if err := a.check(); err != nil {
+		return nil, refusal.Invalid.Wrap(err)
+	}
+	plans, err := jobfile.Parse(a.Files, a.Namespace)
+	if err != nil {
+		return nil, refusal.Invalid.Wrap(err)
+	}
+	apply := &engine.Apply{Plans: plans, Owner: a.Owner, By: who.Name, Prune: a.Prune, DryRun: a.DryRun}
+	if err := s.Leader.Term().Do(ctx, apply); err != nil {
+		return nil, err
+	}
+	return apply.Changes, nil
+}
+
+func (a *Application) check() error {
+	switch {
+	case len(a.Files) == 0:
+		return errors.New("there are no job files to apply")
+	case a.Prune && a.Owner == "":
+		return errors.New("prune needs an owner, since it removes that owner's other jobs")
+	case a.Owner != "":
+		if err := job.CheckName("owner", a.Owner); err != nil {
+			return err
+		}
+	}
+	return job.CheckName("namespace", a.Namespace)
+}
+
+// Diff returns a change as a unified diff of YAML.
+func Diff(c engine.JobChange) string {
+	if c.Kind == engine.Unchanged {
+		return ""
+	}
+	side := func(p *expr.Plan) (label, text string) {
+		if p == nil {
+			return "(none)", ""
+		}
+		return fmt.Sprintf("%s version %d", p.Name, p.Version), Readable(p.Definition)
+	}
+	oldLabel, oldText := side(c.Old)
+	newLabel, newText := side(c.New)
+	return udiff.Unified(oldLabel, newLabel, oldText, newText)
+}
+
+// NextFires returns the first few instants at which a changed job would fire.
+func NextFires(c engine.JobChange, now time.Time) (fires []time.Time) {
+	const few = 3
+	if c.New == nil || c.New.Timetable == nil {
+		return nil
+	}
+	for next, ok := c.New.Timetable.Next(now); ok && len(fires) < few; next, ok = c.New.Timetable.Next(next) {
+		fires = append(fires, next)
+	}
+	return fires
+}

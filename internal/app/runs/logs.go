@@ -1,0 +1,73 @@
+package runs
+
+import (
+	"context"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/logs"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// LogQuery asks for one page of an attempt's log.
+type LogQuery struct {
+	Name
+	// Attempt defaults to the latest, or to the first if none has begun.
+	Attempt int32
+	Offset  int64
+	// Patience is how long to wait when there is nothing new.
+	Patience time.Duration
+}
+
+// LogPage is a page, and what is known of its attempt.
+type LogPage struct {
+	logs.Page
+	Attempt int32
+	// Complete says that nothing will follow the page.
+	Complete bool
+}
+
+// ReadLog returns one page of an attempt's log.
+func (s *Service) ReadLog(ctx context.Context, q LogQuery) (LogPage, error) {
+	if q.Attempt < 0 || q.Offset < 0 {
+		return LogPage{}, refusal.Invalid.Errorf("a log's attempt and offset cannot be negative")
+	}
+	term := s.Leader.Term()
+	changed, stopChanges := term.Watch(q.ID)
+	defer stopChanges()
+	appended, stopAppends := s.Logs.Watch(q.ID)
+	defer stopAppends()
+	for over, waiting := time.After(q.Patience), q.Patience > 0; ; {
+		page, err := s.readLog(ctx, q)
+		if err != nil || len(page.Data) > 0 || page.Complete || !waiting {
+			return page, err
+		}
+		q.Attempt = page.Attempt
+		select {
+		case <-changed:
+		case <-appended:
+		case <-over:
+			waiting = false
+		case <-term.Done():
+			return LogPage{}, term.Err()
+		case <-ctx.Done():
+			return LogPage{}, ctx.Err()
+		}
+	}
+}
+
+// readLog reads the run before its log. A worker stores a log before it reports
+// the attempt's end, so a page that then catches up is the last.
+func (s *Service) readLog(ctx context.Context, q LogQuery) (LogPage, error) {
+	r, err := s.Get(ctx, q.Name)
+	if err != nil {
+		return LogPage{}, err
+	}
+	attempt := q.Attempt
+	if attempt == 0 {
+		attempt = max(r.Attempt, 1)
+	}
+	ended := r.State.Final() || attempt < r.Attempt || attempt == r.Attempt && !r.State.Assigned()
+	page, err := s.Logs.Read(ctx, run.Ref{Run: r.ID, Attempt: attempt}, q.Offset)
+	return LogPage{Page: page, Attempt: attempt, Complete: ended && page.CaughtUp}, err
+}

@@ -1,0 +1,105 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/leader"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Get returns a run. It asks the leader before history, so that a run which
+// finishes in between is still found.
+func (s *Service) Get(ctx context.Context, name Name) (*run.Run, error) {
+	live, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) (*run.Run, error) {
+		return e.Run(name.Namespace, name.ID), nil
+	})
+	if live != nil || err != nil {
+		return live, err
+	}
+	return s.finished(ctx, name)
+}
+
+func (s *Service) finished(ctx context.Context, name Name) (*run.Run, error) {
+	found, err := s.Store.Finished(ctx, name.Namespace, name.ID)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, refusal.NotFound.Errorf("no run %s in namespace %.128s", name.ID, name.Namespace)
+	}
+	return found[0], nil
+}
+
+// List returns a page of runs, newest first, and the Before of the next page, or 0.
+func (s *Service) List(ctx context.Context, f run.Filter) (page []*run.Run, next run.ID, err error) {
+	live, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) ([]*run.Run, error) { return e.Runs(f), nil })
+	if err != nil {
+		return nil, 0, err
+	}
+	history, more, err := s.Store.History(ctx, f)
+	if err != nil {
+		return nil, 0, err
+	}
+	// Below the end of a list that goes on, the other one alone would leave holes.
+	var floor run.ID
+	if more {
+		floor = history[len(history)-1].ID
+	}
+	if len(live) == f.Limit {
+		floor = max(floor, live[len(live)-1].ID)
+	}
+	// History comes first and the sort is stable, so it wins for a run that has just finished.
+	all := slices.Concat(history, live)
+	slices.SortStableFunc(all, func(a, b *run.Run) int { return cmp.Compare(b.ID, a.ID) })
+	size := 0
+	for _, r := range slices.CompactFunc(all, func(a, b *run.Run) bool { return a.ID == b.ID }) {
+		if r.ID < floor || len(page) == f.Limit || size >= limit.PageBytes {
+			return page, page[len(page)-1].ID, nil
+		}
+		page, size = append(page, r), size+len(r.Params)+len(r.Outputs)
+	}
+	return page, floor, nil
+}
+
+// Wait returns a run once it has ended, or as it stands after patience.
+func (s *Service) Wait(ctx context.Context, name Name, patience time.Duration) (*run.Run, error) {
+	term := s.Leader.Term()
+	changed, stop := term.Watch(name.ID)
+	defer stop()
+	for over, waiting := time.After(patience), true; ; {
+		r, err := s.Get(ctx, name)
+		if err != nil || r.State.Final() || !waiting {
+			return r, err
+		}
+		select {
+		case <-changed:
+		case <-over:
+			waiting = false
+		case <-term.Done():
+			return nil, term.Err()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// Explain says why a run stands where it does.
+func (s *Service) Explain(ctx context.Context, name Name) (*engine.Explanation, error) {
+	live, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) (*engine.Explanation, error) {
+		return e.Explain(name.Namespace, name.ID), nil
+	})
+	if live != nil || err != nil {
+		return live, err
+	}
+	r, err := s.finished(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return &engine.Explanation{State: r.State, Reason: cmp.Or(r.Reason, "it has ended"), Details: engine.DescribeAttempts(r)}, nil
+}

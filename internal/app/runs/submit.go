@@ -1,0 +1,155 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/auth"
+	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/expr"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/jobfile"
+	"github.com/gridjob/gridjob/internal/leader"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Batch is a request to start runs.
+type Batch struct {
+	Namespace string
+	// RequestID, when set, makes the batch safe to repeat.
+	RequestID string
+	// Independent judges each run by itself, instead of all or none.
+	Independent bool
+	Specs       []Spec
+}
+
+// Spec is one run to start.
+type Spec struct {
+	// Job names an applied job; Definition is the text of a one-off instead.
+	Job, Definition string
+	Params          []byte
+	IdempotencyKey  string
+	StartAt         time.Time
+	// Err is set if the transport could not read the spec.
+	Err error
+}
+
+// Outcome is a started run, or why it was refused.
+type Outcome struct {
+	Run *run.Run
+	Err error
+}
+
+// Submit starts runs, and returns once they are on disk. Only an independent
+// batch has outcomes with errors.
+func (s *Service) Submit(ctx context.Context, who auth.Identity, b Batch) ([]Outcome, error) {
+	err := cmp.Or(job.CheckName("namespace", b.Namespace), limit.Count("the batch of runs", len(b.Specs), limit.Batch),
+		limit.Bytes("the request id", len(b.RequestID), limit.IdempotencyKey))
+	if err != nil {
+		return nil, refusal.Invalid.Wrap(err)
+	}
+	term := s.Leader.Term()
+	submit := &engine.Submit{Namespace: b.Namespace, By: who.Name, Independent: b.Independent, Items: make([]engine.Item, len(b.Specs))}
+	if b.RequestID != "" {
+		submit.Request = run.RequestKey(b.Namespace, b.RequestID)
+	}
+	plans := planner{catalog: &term.Catalog, namespace: b.Namespace}
+	for i := range b.Specs {
+		item := &submit.Items[i]
+		if item.Err = plans.prepare(item, &b.Specs[i]); item.Err != nil && refusal.KindOf(item.Err) == 0 {
+			item.Err = refusal.Invalid.Wrap(item.Err)
+		}
+	}
+	if err := term.Do(ctx, submit); err != nil {
+		return nil, err
+	}
+	return s.outcomes(ctx, submit)
+}
+
+// planner finds the plans of a batch, whose runs are mostly of one job.
+type planner struct {
+	catalog   *leader.Catalog
+	namespace string
+
+	job, definition string
+	plan            *expr.Plan
+	err             error
+}
+
+func (p *planner) prepare(item *engine.Item, spec *Spec) (err error) {
+	if err := cmp.Or(spec.Err, limit.Bytes("the idempotency key", len(spec.IdempotencyKey), limit.IdempotencyKey)); err != nil {
+		return err
+	}
+	if (spec.Job == "") == (spec.Definition == "") {
+		return errors.New("give a run either a job's name or a definition")
+	}
+	if spec.Job != p.job || spec.Definition != p.definition {
+		p.job, p.definition = spec.Job, spec.Definition
+		p.plan, p.err = p.find()
+	}
+	if p.err != nil {
+		return p.err
+	}
+	item.Plan, item.StartAt = p.plan, spec.StartAt
+	if item.Params, err = p.plan.Bind(spec.Params); err != nil {
+		return err
+	}
+	if spec.IdempotencyKey != "" {
+		fingerprint := job.Fingerprint(item.Params)
+		if spec.Definition != "" {
+			fingerprint = job.Fingerprint(fmt.Appendf(nil, `{"definition":%s,"params":"%x"}`, p.plan.Definition, fingerprint))
+		}
+		item.Key, item.Fingerprint = run.UserKey(p.plan.Key(), spec.IdempotencyKey), fingerprint[:]
+	}
+	return nil
+}
+
+func (p *planner) find() (*expr.Plan, error) {
+	if p.job != "" {
+		return p.catalog.Plan(job.Key{Namespace: p.namespace, Name: p.job})
+	}
+	plans, err := jobfile.Parse([]jobfile.File{{Name: "definition", Text: []byte(p.definition)}}, p.namespace)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(plans) != 1:
+		return nil, fmt.Errorf("a run's definition must hold one job, not %d", len(plans))
+	case plans[0].Namespace != p.namespace:
+		return nil, fmt.Errorf("the definition is for namespace %s, but was sent to %s", plans[0].Namespace, p.namespace)
+	}
+	return plans[0], nil
+}
+
+// outcomes adds, from history, the runs that a repeated submit stands for.
+func (s *Service) outcomes(ctx context.Context, submit *engine.Submit) ([]Outcome, error) {
+	var ended []run.ID
+	for i := range submit.Items {
+		if item := &submit.Items[i]; item.Err == nil && item.Run == nil {
+			ended = append(ended, item.ID)
+		}
+	}
+	finished, err := s.Store.Finished(ctx, submit.Namespace, ended...)
+	if err != nil {
+		return nil, err
+	}
+	byID := make(map[run.ID]*run.Run, len(finished))
+	for _, r := range finished {
+		byID[r.ID] = r
+	}
+	outcomes := make([]Outcome, len(submit.Items))
+	for i := range submit.Items {
+		item := &submit.Items[i]
+		outcomes[i] = Outcome{Run: cmp.Or(item.Run, byID[item.ID]), Err: item.Err}
+		if outcomes[i] == (Outcome{}) {
+			// The batch is committed by now, so this must not read as its refusal.
+			outcomes[i].Run = &run.Run{ID: item.ID, Job: job.Key{Namespace: submit.Namespace}, State: run.Skipped,
+				Reason: "this was submitted before, and that run has since been deleted"}
+		}
+	}
+	return outcomes, nil
+}

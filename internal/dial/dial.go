@@ -1,0 +1,109 @@
+// Package dial connects a client or a worker to the servers: it finds the URLs
+// and the token, fails over, and repeats calls that got no answer.
+package dial
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+
+	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
+	"github.com/gridjob/gridjob/internal/limit"
+)
+
+// DefaultAddress is where a server listens unless told otherwise.
+const DefaultAddress = "127.0.0.1:7700"
+
+// A request with this header gets params and outputs as exact JSON text.
+const (
+	JSONHeader = "Gridjob-Json"
+	JSONRaw    = "raw"
+)
+
+// Config says where the servers are. The zero value reads the environment.
+type Config struct {
+	// URL is one or more, comma-separated. Default: GRIDJOB_URL, then DefaultAddress.
+	URL string
+	// Token defaults to GRIDJOB_TOKEN, then to the admin token of a server that
+	// runs on this machine under this account.
+	Token string
+	// FirstContact, when set, is how long calls keep trying until one has been
+	// answered, so that a mistyped URL is found quickly.
+	FirstContact time.Duration
+	// RawJSON asks for params and outputs as exact JSON text.
+	RawJSON bool
+}
+
+// Conn is the API of one cluster. Every unary call is repeated, on each server
+// in turn, until it is answered, its context ends or a minute has passed.
+// A stream is not; when one fails, the next goes to the next server.
+type Conn struct {
+	Runs    pbconnect.RunServiceClient
+	Jobs    pbconnect.JobServiceClient
+	Workers pbconnect.WorkerServiceClient
+	Agent   pbconnect.AgentServiceClient
+
+	// Config is what the Conn was made with, with the environment filled in.
+	Config Config
+
+	calls, streams *http.Transport
+}
+
+// New returns a Conn. It does not connect until a call is made.
+func New(cfg Config) (*Conn, error) {
+	cfg.URL = cmp.Or(cfg.URL, os.Getenv("GRIDJOB_URL"), "http://"+DefaultAddress)
+	cfg.Token = strings.TrimSpace(cmp.Or(cfg.Token, os.Getenv("GRIDJOB_TOKEN")))
+	// HTTP/1.1 is cheaper for a call and passes any proxy; a two-way stream needs HTTP/2.
+	c := &Conn{Config: cfg, calls: newHTTP(false), streams: newHTTP(true)}
+	t := &transport{firstContact: cfg.FirstContact, rawJSON: cfg.RawJSON}
+	options := []connecthttp.Option{connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(2 * limit.Request)}
+	for text := range strings.SplitSeq(cfg.URL, ",") {
+		u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, fmt.Errorf("the server URL %q must look like http://%s or https://gridjob.example.com", text, DefaultAddress)
+		}
+		t.servers = append(t.servers, &server{
+			url:     u,
+			token:   cfg.Token,
+			calls:   connecthttp.NewTransport(&http.Client{Transport: c.calls}, u.String(), options...),
+			streams: connecthttp.NewTransport(&http.Client{Transport: c.streams}, u.String(), options...),
+		})
+	}
+	client := connect.NewClient(t)
+	c.Runs = pbconnect.NewRunServiceClient(client)
+	c.Jobs = pbconnect.NewJobServiceClient(client)
+	c.Workers = pbconnect.NewWorkerServiceClient(client)
+	c.Agent = pbconnect.NewAgentServiceClient(client)
+	return c, nil
+}
+
+// Close drops the connections that are not in use.
+func (c *Conn) Close() {
+	c.calls.CloseIdleConnections()
+	c.streams.CloseIdleConnections()
+}
+
+func newHTTP(http2 bool) *http.Transport {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(!http2)
+	protocols.SetHTTP2(http2)
+	protocols.SetUnencryptedHTTP2(http2)
+	return &http.Transport{
+		Protocols:           protocols,
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 5 * time.Second,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     time.Minute,
+		DisableCompression:  true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
+	}
+}

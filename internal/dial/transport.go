@@ -1,0 +1,191 @@
+package dial
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
+)
+
+const (
+	// patience is how long a call is repeated after its first failure.
+	patience = time.Minute
+	// firstTry is how long a silent server is waited for. It doubles each time
+	// that it runs out, so that a large request on a slow link gets through.
+	firstTry = 10 * time.Second
+	// LongPoll is the longest that a server holds a call that waits for news,
+	// unless the call asks for more.
+	LongPoll = 30 * time.Second
+)
+
+type server struct {
+	url            *url.URL
+	token          string
+	found          atomic.Pointer[string]
+	calls, streams connect.Transport
+}
+
+// transport spreads calls over the servers, staying with one until it fails.
+type transport struct {
+	servers      []*server
+	firstContact time.Duration
+	rawJSON      bool
+	current      atomic.Int64
+	answered     atomic.Bool
+}
+
+func (t *transport) NewClientStream(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {
+	if spec.StreamType == connect.StreamTypeUnary {
+		return &call{transport: t, ctx: ctx, spec: spec}, nil
+	}
+	turn := t.current.Load()
+	opened, err := t.open(ctx, spec, turn)
+	if err != nil {
+		return nil, err
+	}
+	return &stream{ClientStream: opened, transport: t, turn: turn}, nil
+}
+
+func (t *transport) server(turn int64) *server { return t.servers[turn%int64(len(t.servers))] }
+
+func (t *transport) open(ctx context.Context, spec connect.Spec, turn int64) (connect.ClientStream, error) {
+	s := t.server(turn)
+	ctx, info := connect.NewClientContext(ctx)
+	if token := s.bearer(); token != "" {
+		info.RequestHeader().Set("Authorization", "Bearer "+token)
+	}
+	if t.rawJSON {
+		info.RequestHeader().Set(JSONHeader, JSONRaw)
+	}
+	if spec.StreamType == connect.StreamTypeBidi {
+		return s.streams.NewClientStream(ctx, spec)
+	}
+	return s.calls.NewClientStream(ctx, spec)
+}
+
+// failed moves on to the next server unless err is a final answer. It returns
+// the error to show, and whether another try could help.
+func (t *transport) failed(turn int64, err error) (again bool, shown error) {
+	s := t.server(turn)
+	if e, ok := errors.AsType[*connect.Error](err); ok && e.Code() != connect.CodeUnavailable {
+		if e.IsRemote() || e.Code() == connect.CodeUnimplemented || e.Code() == connect.CodeResourceExhausted {
+			t.answered.Store(true)
+			if e.Code() == connect.CodeUnauthenticated {
+				s.found.Store(nil)
+			}
+			return false, err
+		}
+	} else if ok && e.IsRemote() {
+		t.answered.Store(true)
+		t.current.CompareAndSwap(turn, turn+1)
+		return true, err
+	}
+	t.current.CompareAndSwap(turn, turn+1)
+	cause := err
+	if e, ok := errors.AsType[*net.OpError](err); ok {
+		cause = e.Err
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	message := fmt.Sprintf("no answer from the server at %s: %v", s.url.Redacted(), cause)
+	return !untrusted, connect.NewError(connect.CodeUnavailable, message).WithCause(err)
+}
+
+// stream is a streaming call, which its owner reopens.
+type stream struct {
+	connect.ClientStream
+	transport *transport
+	turn      int64
+}
+
+func (s *stream) Receive(msg any) error {
+	err := s.ClientStream.Receive(msg)
+	if err != nil && !errors.Is(err, io.EOF) {
+		_, err = s.transport.failed(s.turn, err)
+	}
+	return err
+}
+
+// call is a unary call. It keeps the request, and does all its work in Receive.
+type call struct {
+	transport *transport
+	ctx       context.Context
+	spec      connect.Spec
+	request   any
+}
+
+func (c *call) Send(msg any) error { c.request = msg; return nil }
+func (*call) SendHeaders() error   { return nil }
+func (*call) CloseSend() error     { return nil }
+func (*call) Close() error         { return nil }
+
+func (c *call) Receive(response any) error {
+	t := c.transport
+	var firstFailure time.Time
+	var last error
+	timeout, pause := firstTry, 10*time.Millisecond
+	if p := c.spec.Procedure; p == pbconnect.RunServiceWaitRunProcedure || p == pbconnect.RunServiceReadLogProcedure {
+		timeout += LongPoll
+	}
+	for {
+		turn, began := t.current.Load(), time.Now()
+		err := c.try(turn, timeout, response)
+		if err == nil {
+			t.answered.Store(true)
+			return nil
+		}
+		if c.ctx.Err() != nil {
+			return errors.Join(c.ctx.Err(), last)
+		}
+		if time.Since(began) >= timeout {
+			err, timeout = fmt.Errorf("it was silent for %s", timeout), 2*timeout
+		}
+		var again bool
+		if again, last = t.failed(turn, err); firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if !again || time.Since(firstFailure) > t.patience() {
+			return last
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause)):
+			pause = min(2*pause, 250*time.Millisecond)
+		case <-c.ctx.Done():
+			return errors.Join(c.ctx.Err(), last)
+		}
+	}
+}
+
+func (t *transport) patience() time.Duration {
+	if t.firstContact > 0 && !t.answered.Load() {
+		return t.firstContact
+	}
+	return patience
+}
+
+func (c *call) try(turn int64, timeout time.Duration, response any) error {
+	ctx, cancel := context.WithTimeout(c.ctx, timeout)
+	defer cancel()
+	s, err := c.transport.open(ctx, c.spec, turn)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	// After io.EOF the cause comes from Receive.
+	if err := s.Send(c.request); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if err := s.CloseSend(); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	return s.Receive(response)
+}

@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// assign begins a run's next attempt on a worker.
+func (e *Engine) assign(r *entry, w *worker) {
+	s := w.session
+	w.lastUsed = e.nextTie()
+	r.Attempt++
+	earlier := r.Attempts[max(0, len(r.Attempts)+1-limit.AttemptsKept):]
+	r.Attempts = append(slices.Clip(earlier), run.Attempt{Number: r.Attempt, Worker: s.name, Session: s.id})
+	r.NotBefore, r.inherited = time.Time{}, false
+	e.setState(r, run.Dispatched, "")
+	e.hold(s, r)
+	e.send(s, r)
+}
+
+func (e *Engine) hold(s *session, r *entry) {
+	s.attempts[r.ID] = r
+	r.job.assigned++
+}
+
+func (e *Engine) send(s *session, r *entry) {
+	mail := e.mail(s)
+	mail.Assignments = append(mail.Assignments, Assignment{Plan: r.plan, Run: *r.Run})
+}
+
+// editAttempt returns the latest attempt to change, leaving snapshots as they are.
+func (r *entry) editAttempt() *run.Attempt {
+	r.Attempts = slices.Clone(r.Attempts)
+	return &r.Attempts[len(r.Attempts)-1]
+}
+
+// current returns the run whose live attempt is ref and belongs to s, or nil.
+func (s *session) current(ref run.Ref) *entry {
+	if s == nil {
+		return nil
+	}
+	if r := s.attempts[ref.Run]; r != nil && r.Attempt == ref.Attempt {
+		return r
+	}
+	return nil
+}
+
+// Report carries a worker's news. Any of it that is stale changes nothing.
+type Report struct {
+	Session run.Session
+	Starts  []Start
+	Results []run.Result
+	// Leaving says that the worker is shutting down.
+	Leaving bool
+}
+
+// Start says that an attempt has begun.
+type Start struct {
+	run.Ref
+	At time.Time
+}
+
+func (c *Report) apply(e *Engine) {
+	s := e.sessions[c.Session]
+	if s == nil {
+		return
+	}
+	if c.Leaving {
+		e.leave(s)
+	}
+	for _, start := range c.Starts {
+		if r := s.current(start.Ref); r != nil && r.State == run.Dispatched {
+			r.editAttempt().StartedAt = e.plausible(start.At, r.CreatedAt)
+			e.setState(r, run.Running, r.Reason)
+			e.armOverdue(r)
+		}
+	}
+	for i := range c.Results {
+		result := &c.Results[i]
+		if r := s.current(result.Ref); r != nil {
+			e.endAttempt(s, r, result)
+		}
+		if mail := e.mail(s); mail != nil {
+			mail.Acks = append(mail.Acks, result.Ref)
+		}
+	}
+}
+
+// plausible keeps a time from a worker's clock between since and now.
+func (e *Engine) plausible(t, since time.Time) time.Time {
+	if t.Before(since) {
+		t = since
+	}
+	return earliest(stamp(t), e.now.Wall)
+}
+
+// endAttempt frees an attempt's slot, then finishes its run or has it tried again.
+func (e *Engine) endAttempt(s *session, r *entry, result *run.Result) {
+	delete(s.attempts, r.ID)
+	r.job.assigned--
+	r.parked.Leave()
+
+	a := r.editAttempt()
+	if a.StartedAt.IsZero() && !result.StartedAt.IsZero() {
+		a.StartedAt = e.plausible(result.StartedAt, r.CreatedAt)
+	}
+	a.FinishedAt = e.plausible(cmp.Or(result.FinishedAt, e.now.Wall), cmp.Or(a.StartedAt, r.CreatedAt))
+	a.Outcome, a.ExitCode, a.Error = result.Outcome, result.ExitCode, run.Reason(result.Error)
+	r.Outputs, r.Metrics = result.Outputs, result.Metrics
+
+	task := r.task()
+	failure := run.Failed
+	if a.Outcome == run.OutcomeTimedOut {
+		failure = run.TimedOut
+	}
+	switch lost := a.Outcome == run.OutcomeLost; {
+	case a.Outcome == run.OutcomeSucceeded:
+		e.finish(r, run.Succeeded, "")
+	case r.Stopping:
+		e.finish(r, run.Cancelled, r.Reason)
+	case result.Unstarted && a.StartedAt.IsZero(), lost && r.inherited && task.Retries() > 0:
+		// Neither an attempt that never began, nor one that may have been
+		// stopped by the servers' own outage, spends a retry.
+		e.retry(r, 0)
+	case result.Permanent, int(r.Retried) >= task.Retries(), failure == run.TimedOut && !task.Timeout.Is(job.TimeoutRetry):
+		e.finish(r, failure, finalReason(r, result.Permanent))
+	default:
+		r.Retried++
+		wait := task.Retry.Backoff(int(r.Retried), e.random.Float64())
+		if result.RetryAfter != nil {
+			wait = min(*result.RetryAfter, limit.MaxDuration)
+		}
+		e.retry(r, wait)
+	}
+}
+
+func finalReason(r *entry, permanent bool) string {
+	reason := cmp.Or(r.Latest().Error, "the attempt failed")
+	switch {
+	case permanent && int(r.Retried) < r.task().Retries():
+		return reason + " (permanent, so not retried)"
+	case r.Attempt > 1:
+		return fmt.Sprintf("%s (attempt %d)", reason, r.Attempt)
+	}
+	return reason
+}
+
+func (e *Engine) retry(r *entry, wait time.Duration) {
+	r.NotBefore, r.Outputs, r.Metrics, r.Overdue = stamp(e.now.Wall.Add(wait)), nil, nil, false
+	e.setState(r, run.Pending, "")
+	e.place(r)
+}
+
+// armOverdue sets the timer of a timeout that only alerts. The worker enforces
+// the other policies, so that they hold while the servers are away.
+func (e *Engine) armOverdue(r *entry) {
+	if timeout := r.task().Timeout; timeout.Is(job.TimeoutAlert) && r.State == run.Running && !r.Overdue {
+		r.parkUntil(&e.overdue, r.Latest().StartedAt.Add(time.Duration(timeout.After)))
+	}
+}
+
+func (e *Engine) flagOverdue(r *entry) {
+	r.Overdue = true
+	e.touch(r)
+	e.turn.Overdue = append(e.turn.Overdue, r.Run)
+}
+
+// SaveCheckpoint stores what a run's next attempt will be given.
+type SaveCheckpoint struct {
+	Reply
+	Session    run.Session
+	Ref        run.Ref
+	Sequence   int64
+	Checkpoint []byte
+}
+
+func (c *SaveCheckpoint) apply(e *Engine) {
+	r := e.sessions[c.Session].current(c.Ref)
+	switch {
+	case r == nil:
+		c.Err = refusal.WrongState.Errorf("attempt %d of run %s is over, so its checkpoint was not saved", c.Ref.Attempt, c.Ref.Run)
+	case c.Sequence > r.Latest().Saves:
+		r.editAttempt().Saves, r.Checkpoint = c.Sequence, c.Checkpoint
+		e.touch(r)
+	}
+}

@@ -1,0 +1,207 @@
+// Package engine makes every scheduling decision, as a deterministic state machine.
+//
+// It has no I/O, goroutines, locks or clock, and nothing in it depends on the
+// order of a map. Its owner calls Step, commits the turn's changes, and only
+// then lets anything leave: the turn's mail, the replies written into its
+// commands, and whatever the read methods return. After a failed commit the
+// engine is thrown away and loaded again.
+package engine
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/engine/queue"
+	"github.com/gridjob/gridjob/internal/expr"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Now is a reading of both clocks. Schedules follow the wall, which can leap;
+// leases follow Mono, which cannot.
+type Now struct {
+	Wall time.Time
+	Mono time.Duration
+}
+
+// Options are an engine's settings.
+type Options struct {
+	// LiveLimit bounds the unfinished runs of each namespace.
+	LiveLimit int
+	// Seed drives the jitter of retries.
+	Seed uint64
+}
+
+// Command is an input to Step. The engine writes its reply into it.
+type Command interface {
+	apply(*Engine)
+}
+
+// Reply is part of each command that can be refused.
+type Reply struct {
+	// Err is a refusal. A refused command changed nothing.
+	Err error
+}
+
+// Refused returns Err.
+func (r *Reply) Refused() error { return r.Err }
+
+// Turn is the outcome of a Step. It points into the engine, so it is good only
+// until the next one; its Mail and Published may be kept.
+type Turn struct {
+	Changes run.Changes
+	Mail    []*Mail
+	// Published lists the jobs whose current plan changed.
+	Published []Published
+	// Overdue lists the runs that outlasted a timeout whose policy is to alert.
+	Overdue []*run.Run
+	// Wake is how soon Step must be called again, with or without commands.
+	Wake time.Duration
+}
+
+// Published is a job's current plan. That is nil if the job was deleted, or if
+// there is a Problem with its definition.
+type Published struct {
+	Key     job.Key
+	Plan    *expr.Plan
+	Problem string
+}
+
+const (
+	// budget bounds each kind of work that a turn starts by itself, so that a
+	// burst advances over several commits and results keep flowing.
+	budget = 5000
+	// longestSleep bounds Wake, so that a leap of the wall clock is soon seen.
+	longestSleep = time.Second
+)
+
+// Engine is one cell's scheduler. It is not safe for concurrent use.
+type Engine struct {
+	options Options
+	random  *rand.Rand
+	now     Now
+	lastID  run.ID
+
+	runs     map[run.ID]*entry
+	spaces   map[string]*space
+	jobs     map[job.Key]*jobState
+	workers  map[string]*worker
+	sessions map[run.Session]*session
+	classes  classes
+
+	// Timers on the wall clock.
+	delayed, overdue queue.Heap[*entry]
+	fires            queue.Heap[*jobState]
+	// Timers on the monotonic clock.
+	leases   queue.Heap[*session]
+	absences queue.Heap[*worker]
+
+	// Where runs park until a command moves them, and where they wait to be ended.
+	paused, unreadable, retired queue.Heap[*entry]
+
+	// ties orders timers of equal time by when their owner was made.
+	ties int64
+
+	turn    Turn
+	touched touched
+}
+
+// touched is what the current turn has to write, or to answer.
+type touched struct {
+	runs     []*entry
+	jobs     []*jobState
+	workers  []*worker
+	sessions []*session
+	submits  []*Submit
+	keys     map[run.KeyName]run.Key
+}
+
+// Step applies the commands in order, does what has come due, and places what it can.
+func (e *Engine) Step(now Now, in []Command) Turn {
+	e.setClock(now)
+	for _, c := range in {
+		c.apply(e)
+	}
+	e.runTimers()
+	e.dispatch()
+	return e.endTurn()
+}
+
+// Precision is the finest time that is stored.
+const Precision = time.Microsecond
+
+func stamp(t time.Time) time.Time { return t.Truncate(Precision).UTC() }
+
+func (e *Engine) setClock(now Now) {
+	now.Wall = stamp(now.Wall)
+	leap := now.Wall.Sub(e.now.Wall) - (now.Mono - e.now.Mono)
+	e.now = now
+	if leap < -time.Second {
+		e.followClockBack()
+	}
+}
+
+func (e *Engine) runTimers() {
+	wall, mono := e.now.Wall.UnixMicro(), e.now.Mono.Microseconds()
+	expire(&e.leases, mono, e.expireLeases)
+	expire(&e.absences, mono, e.expireAbsence)
+	expire(&e.retired, 0, e.cancelRetired)
+	expire(&e.overdue, wall, e.flagOverdue)
+	expire(&e.delayed, wall, e.place)
+	expire(&e.fires, wall, e.fire)
+}
+
+func expire[T any](timers *queue.Heap[T], now int64, handle func(T)) {
+	for n := 0; n < budget && timers.Due(now); n++ {
+		handle(timers.Pop())
+	}
+}
+
+func (e *Engine) wake() time.Duration {
+	if e.classes.stirred.Len() > 0 {
+		return 0
+	}
+	wall, mono := e.now.Wall.UnixMicro(), e.now.Mono.Microseconds()
+	return min(until(&e.leases, mono), until(&e.absences, mono), until(&e.retired, 0),
+		until(&e.overdue, wall), until(&e.delayed, wall), until(&e.fires, wall))
+}
+
+func until[T any](timers *queue.Heap[T], now int64) time.Duration {
+	if !timers.Due(now + longestSleep.Microseconds()) {
+		return longestSleep
+	}
+	_, at := timers.First()
+	return time.Duration(max(at-now, 0)) * time.Microsecond
+}
+
+func (e *Engine) endTurn() Turn {
+	for _, s := range e.touched.submits {
+		s.answer(e)
+	}
+	turn := e.turn
+	turn.Wake = e.wake()
+	c := &turn.Changes
+	c.LastID = e.lastID
+	c.Runs = make([]*run.Run, len(e.touched.runs))
+	for i, r := range e.touched.runs {
+		r.dirty, c.Runs[i] = false, r.Run
+	}
+	for _, j := range e.touched.jobs {
+		j.dirty, c.Jobs = false, append(c.Jobs, &j.Job)
+	}
+	for _, w := range e.touched.workers {
+		if w.dirty = false; e.workers[w.Spec.Name] == w {
+			c.Workers = append(c.Workers, &w.Worker)
+		}
+	}
+	for _, s := range e.touched.sessions {
+		s.mail = nil
+	}
+	e.turn, e.touched = Turn{}, touched{}
+	return turn
+}
+
+func (e *Engine) nextTie() int64 {
+	e.ties++
+	return e.ties
+}

@@ -1,0 +1,114 @@
+// Package placement decides which workers may take a run. Dispatch and `why`
+// run the same filters, so an explanation cannot drift from the decision.
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Need is what a run asks of a worker.
+type Need struct {
+	Namespace  string
+	Queue      string
+	Capability job.Capability
+	Filter     job.Tags
+}
+
+// NeedOf returns what a task of a namespace needs.
+func NeedOf(namespace string, t *job.Task) Need {
+	return Need{Namespace: namespace, Queue: t.QueueName(), Capability: t.Needs(), Filter: t.TagFilter}
+}
+
+// Key is equal for equal needs.
+func (n Need) Key() string {
+	return strings.Join(append([]string{n.Namespace, n.Queue, string(n.Capability)}, n.Filter.Pairs()...), "\x00")
+}
+
+// String names what sets the need apart from the default.
+func (n Need) String() string {
+	var parts []string
+	if len(n.Filter) > 0 {
+		parts = append(parts, "tag_filter "+n.Filter.String())
+	}
+	if n.Queue != job.DefaultQueue {
+		parts = append(parts, "queue "+n.Queue)
+	}
+	if handler, ok := n.Capability.Handler(); ok {
+		parts = append(parts, "handler "+handler)
+	}
+	if n.Namespace != job.DefaultNamespace {
+		parts = append(parts, "namespace "+n.Namespace)
+	}
+	return strings.Join(parts, " and ")
+}
+
+// Verdict is the first filter that a worker fails. A greater one got further.
+type Verdict uint8
+
+// The filters, in the order that they are tried.
+const (
+	WrongNamespace Verdict = iota
+	Incapable
+	WrongQueue
+	LacksTags
+	Exclusive
+	Disabled
+	Draining
+	Offline
+	Fits
+)
+
+// Judge runs the filters. Free slots are no concern of theirs.
+func Judge(n Need, w *run.Worker) Verdict {
+	switch {
+	case !slices.Contains(w.Spec.Namespaces, n.Namespace) && !slices.Contains(w.Spec.Namespaces, run.AllNamespaces):
+		return WrongNamespace
+	case !slices.Contains(w.Spec.Capabilities, n.Capability):
+		return Incapable
+	case !slices.Contains(w.Spec.Queues, n.Queue):
+		return WrongQueue
+	case !n.Filter.Matches(w.Tags):
+		return LacksTags
+	case w.Spec.Exclusive && len(n.Filter) == 0:
+		return Exclusive
+	case w.Disabled:
+		return Disabled
+	case w.Drained:
+		return Draining
+	case !w.Online:
+		return Offline
+	}
+	return Fits
+}
+
+// Say puts a verdict on a worker into words that follow its name.
+func (v Verdict) Say(n Need, w *run.Worker) string {
+	switch v {
+	case WrongNamespace:
+		return "does not serve namespace " + n.Namespace
+	case Incapable:
+		if handler, ok := n.Capability.Handler(); ok {
+			return "has no handler " + handler
+		}
+		return "runs only handlers"
+	case WrongQueue:
+		return "does not take queue " + n.Queue
+	case LacksTags:
+		return fmt.Sprintf("lacks %s", n.Filter.Missing(w.Tags))
+	case Exclusive:
+		return "is exclusive, and the run has no tag_filter"
+	case Disabled:
+		return "is disabled"
+	case Draining:
+		return "is draining"
+	case Offline:
+		return "is offline"
+	default:
+		return "matches"
+	}
+}

@@ -1,0 +1,213 @@
+package engine
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/expr"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/suggest"
+)
+
+// Submit starts runs in one namespace, all or none unless Independent.
+type Submit struct {
+	Reply
+	Namespace string
+	By        string
+	// Request, when set, makes the whole command safe to repeat.
+	Request     run.KeyName
+	Independent bool
+	Items       []Item
+	// Known holds what the store has for the names that KeyNames yields.
+	Known map[run.KeyName]run.Key
+}
+
+// Item is one run of a Submit, and its part of the reply.
+type Item struct {
+	Plan *expr.Plan
+	// Params are bound to Plan.
+	Params  []byte
+	StartAt time.Time
+	// Key, when set, is the user's idempotency key, and Fingerprint that of Params.
+	Key         run.KeyName
+	Fingerprint []byte
+
+	// Err is why the item was refused. The caller sets it for one that is
+	// invalid, because a repeated request must get its first answer even so.
+	Err error
+	// ID is the run that stands for the item.
+	ID run.ID
+	// Run is a snapshot of it, or nil if it had already finished.
+	Run *run.Run
+
+	made *entry
+}
+
+// KeyNames yields the keys that must be looked up for Known.
+func (s *Submit) KeyNames() iter.Seq[run.KeyName] {
+	return func(yield func(run.KeyName) bool) {
+		if s.Request != "" && !yield(s.Request) {
+			return
+		}
+		for i := range s.Items {
+			if key := s.Items[i].Key; key != "" && !yield(key) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Submit) apply(e *Engine) {
+	if first, ok := s.lookUp(e, s.Request); ok {
+		s.repeat(first)
+	} else if s.check(e); s.Err == nil {
+		s.start(e)
+	}
+	if s.Err == nil {
+		e.touched.submits = append(e.touched.submits, s)
+	}
+}
+
+func (s *Submit) lookUp(e *Engine, name run.KeyName) (run.Key, bool) {
+	if name == "" {
+		return run.Key{}, false
+	}
+	key, ok := e.touched.keys[name]
+	if !ok {
+		key, ok = s.Known[name]
+	}
+	return key, ok && key.ExpiresAt.After(e.now.Wall)
+}
+
+func (e *Engine) remember(key run.Key, life time.Duration) {
+	if e.touched.keys == nil {
+		e.touched.keys = map[run.KeyName]run.Key{}
+	}
+	key.ExpiresAt = e.now.Wall.Add(life)
+	e.touched.keys[key.Name] = key
+	e.turn.Changes.Keys = append(e.turn.Changes.Keys, key)
+}
+
+func (s *Submit) repeat(first run.Key) {
+	if len(first.Runs) != len(s.Items) {
+		s.Err = refusal.Conflict.Errorf("the request id was already used for a batch of %d runs", len(first.Runs))
+		return
+	}
+	for i, id := range first.Runs {
+		item := &s.Items[i]
+		if item.ID = id; id != 0 {
+			item.Err = nil
+		} else if item.Err == nil {
+			item.Err = refusal.WrongState.Errorf("the run was refused when this request was first sent; submit it again")
+		}
+	}
+}
+
+// check judges every item before anything changes.
+func (s *Submit) check(e *Engine) {
+	room := e.room(s.Namespace)
+	var claimed map[run.KeyName][]byte
+	for i := range s.Items {
+		item := &s.Items[i]
+		if item.Err == nil {
+			earlier, taken := claimed[item.Key]
+			if key, ok := s.lookUp(e, item.Key); ok {
+				earlier, taken = key.Fingerprint, true
+			}
+			if item.Err = s.judge(e, item, taken, earlier, room); item.Err == nil && !taken {
+				room--
+				if item.Key != "" {
+					if claimed == nil {
+						claimed = map[run.KeyName][]byte{}
+					}
+					claimed[item.Key] = item.Fingerprint
+				}
+			}
+		}
+		if item.Err != nil && !s.Independent {
+			if s.Err = item.Err; len(s.Items) > 1 {
+				s.Err = refusal.KindOf(item.Err).Errorf("runs[%d]: %v; no run was started", i, item.Err)
+			}
+			return
+		}
+	}
+}
+
+func (s *Submit) judge(e *Engine, item *Item, taken bool, earlier []byte, room int) error {
+	switch plan := item.Plan; {
+	case taken && !bytes.Equal(earlier, item.Fingerprint):
+		return refusal.Conflict.Errorf("the idempotency key was already used for job %s with other params", plan.Name)
+	case taken:
+		return nil
+	case plan.Version != 0 && plan.Version <= e.jobs[plan.Key()].Retired:
+		return NoSuchJob(plan.Key(), nil)
+	case room <= 0:
+		return refusal.Exhausted.Errorf("%s", e.noRoom(s.Namespace))
+	}
+	return nil
+}
+
+// room returns how many more runs a namespace may have.
+func (e *Engine) room(namespace string) int {
+	if sp := e.spaces[namespace]; sp != nil {
+		return e.options.LiveLimit - sp.live.Len()
+	}
+	return e.options.LiveLimit
+}
+
+func (e *Engine) noRoom(namespace string) string {
+	return fmt.Sprintf("namespace %s is at its limit of %d unfinished runs (server --live-limit)", namespace, e.options.LiveLimit)
+}
+
+func (s *Submit) start(e *Engine) {
+	ids := make([]run.ID, len(s.Items))
+	for i := range s.Items {
+		item := &s.Items[i]
+		if item.Err != nil {
+			continue
+		}
+		if key, ok := s.lookUp(e, item.Key); ok {
+			item.ID = key.Runs[0]
+		} else {
+			item.made = e.create(item.Plan, s.By, item.Params, e.now.Wall)
+			item.ID = item.made.ID
+			if !item.StartAt.IsZero() {
+				item.made.ScheduledAt, item.made.NotBefore = stamp(item.StartAt), stamp(item.StartAt)
+			}
+			e.place(item.made)
+			if item.Key != "" {
+				e.remember(run.Key{Name: item.Key, Runs: []run.ID{item.ID}, Fingerprint: item.Fingerprint}, limit.KeyLife)
+			}
+		}
+		ids[i] = item.ID
+	}
+	if s.Request != "" {
+		e.remember(run.Key{Name: s.Request, Runs: ids}, limit.RequestLife)
+	}
+}
+
+// answer takes the snapshots, once the turn has placed what it can.
+func (s *Submit) answer(e *Engine) {
+	snapshots := make([]run.Run, len(s.Items))
+	for i := range s.Items {
+		item := &s.Items[i]
+		r := item.made
+		if item.made = nil; r == nil {
+			r = e.runs[item.ID]
+		}
+		if r != nil {
+			snapshots[i] = e.snapshot(r)
+			item.Run = &snapshots[i]
+		}
+	}
+}
+
+// NoSuchJob is the refusal for a job that is not among the known ones.
+func NoSuchJob(key job.Key, known []string) error {
+	return refusal.NotFound.Errorf("no job %.128q in namespace %.128s%s", key.Name, key.Namespace, suggest.Hint(key.Name, known))
+}

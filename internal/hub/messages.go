@@ -1,0 +1,74 @@
+package hub
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/wire"
+)
+
+// sender splits assignments over messages of a bounded size.
+type sender struct {
+	stream Stream
+	next   *pb.ServerMessage
+	size   int
+}
+
+func (s *sender) add(a *pb.Assignment) error {
+	s.next.Assignments = append(s.next.Assignments, a)
+	if s.size += proto.Size(a); s.size >= limit.Message {
+		return s.flush()
+	}
+	return nil
+}
+
+func (s *sender) flush() error {
+	m := s.next
+	s.next, s.size = new(pb.ServerMessage), 0
+	return s.stream.Send(m)
+}
+
+// assignment fills in an attempt's expressions. That happens here, off the
+// leader's loop, and an error in one fails only its run.
+func assignment(a *engine.Assignment) (*pb.Assignment, error) {
+	r, plan := &a.Run, a.Plan
+	action, err := plan.Render(r)
+	if err != nil {
+		return nil, err
+	}
+	m := &pb.Assignment{
+		Run: int64(r.ID), Attempt: r.Attempt, Namespace: r.Job.Namespace, Job: r.Job.Name,
+		Params: r.Params, Checkpoint: r.Checkpoint, ScheduledAt: wire.Micros(r.ScheduledAt), ScheduledDate: plan.ScheduledDate(r),
+		Timeout: int64(plan.Timeout.StopAfter()), KillGrace: int64(plan.Grace()), LostAfter: int64(plan.Patience()),
+	}
+	wire.SetAction(m, &action)
+	if action.Handler != "" {
+		return m, nil
+	}
+	// A message that cannot be sent would break the stream for every other run.
+	encoded, err := proto.Marshal(m)
+	if err != nil {
+		return nil, fmt.Errorf("the action cannot be sent once its expressions are filled in: %w", err)
+	}
+	return m, limit.Bytes("the action, with its expressions filled in", len(encoded), limit.Request-limit.Message)
+}
+
+func readReport(session run.Session, m *pb.WorkerMessage) *engine.Report {
+	return &engine.Report{
+		Session: session,
+		Leaving: m.GetLeaving(),
+		Starts: wire.Map(m.GetStarts(), func(s *pb.Start) engine.Start {
+			return engine.Start{Ref: wire.FromRef(s), At: wire.FromMicros(s.GetAt())}
+		}),
+		Results: wire.Map(m.GetResults(), func(m *pb.Result) run.Result {
+			result := wire.FromResult(m)
+			result.Sanitize()
+			return result
+		}),
+	}
+}

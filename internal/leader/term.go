@@ -1,0 +1,237 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/store"
+)
+
+// Term is the life of one engine. Whatever was arranged with a term, such as a
+// worker's connection, ends with it.
+type Term struct {
+	Catalog
+
+	leader *Leader
+	// Only the loop touches these.
+	fence  *store.Fence
+	engine *engine.Engine
+	wake   time.Duration
+
+	mu    sync.Mutex
+	inbox []request
+	// arrived holds a signal while the inbox may not be empty.
+	arrived chan struct{}
+
+	watchers watchers
+
+	done  chan struct{}
+	cause error
+}
+
+// request is one caller's part of a turn. Any of its fields may be unset.
+type request struct {
+	command engine.Command
+	// prove forces a commit, even if the turn changes nothing.
+	prove bool
+	// then runs on the loop once the turn has committed.
+	then func(*engine.Engine)
+}
+
+func newTerm(l *Leader, fence *store.Fence, e *engine.Engine) *Term {
+	return &Term{leader: l, fence: fence, engine: e, arrived: make(chan struct{}, 1), done: make(chan struct{})}
+}
+
+// Done is closed when the term ends.
+func (t *Term) Done() <-chan struct{} { return t.done }
+
+// Err is nil until the term ends, and then a refusal that says why it did.
+func (t *Term) Err() error {
+	select {
+	case <-t.done:
+		return t.cause
+	default:
+		return nil
+	}
+}
+
+func (t *Term) end(cause error) {
+	if errors.Is(cause, context.Canceled) {
+		cause = errors.New("it is shutting down")
+	}
+	t.cause, t.engine = unavailable(cause), nil
+	close(t.done)
+}
+
+func (t *Term) post(r request) {
+	if t.Err() != nil {
+		return
+	}
+	t.mu.Lock()
+	t.inbox = append(t.inbox, r)
+	t.mu.Unlock()
+	t.signal()
+}
+
+func (t *Term) signal() {
+	select {
+	case t.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// Post queues a command whose reply does not matter.
+func (t *Term) Post(c engine.Command) { t.post(request{command: c}) }
+
+// Prove calls then, on the loop, once a commit that began after this call has
+// shown that the term still holds the database. If it does not, then is never called.
+func (t *Term) Prove(then func()) {
+	t.post(request{prove: true, then: func(*engine.Engine) { then() }})
+}
+
+// Do returns once the command is committed, with its refusal if it has one.
+// After any other error the command may still take effect, and the caller must
+// not read it.
+func (t *Term) Do(ctx context.Context, c engine.Command) error {
+	if err := t.await(ctx, request{command: c}); err != nil {
+		return err
+	}
+	if reply, ok := c.(interface{ Refused() error }); ok {
+		return reply.Refused()
+	}
+	return nil
+}
+
+// Read calls read on the loop, when the engine holds only what is committed.
+// It must be quick, and must return nothing that points into the engine.
+func Read[T any](ctx context.Context, t *Term, read func(*engine.Engine) (T, error)) (T, error) {
+	var value T
+	var refused error
+	if err := t.await(ctx, request{then: func(e *engine.Engine) { value, refused = read(e) }}); err != nil {
+		var none T
+		return none, err
+	}
+	return value, refused
+}
+
+func (t *Term) await(ctx context.Context, r request) error {
+	answered := make(chan struct{})
+	read := r.then
+	r.then = func(e *engine.Engine) {
+		if read != nil {
+			read(e)
+		}
+		close(answered)
+	}
+	t.post(r)
+	select {
+	case <-answered:
+		return nil
+	case <-t.done:
+		return t.cause
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// serve runs turns until one fails or ctx ends. What arrives during a commit
+// forms the next turn, so there is no batching timer.
+func (t *Term) serve(ctx context.Context) error {
+	timer := time.NewTimer(t.wake)
+	defer timer.Stop()
+	for {
+		select {
+		case <-t.arrived:
+		case <-timer.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		requests := t.take()
+		var commands []engine.Command
+		prove := false
+		for _, r := range requests {
+			if prove = prove || r.prove; r.command != nil {
+				commands = append(commands, r.command)
+			}
+		}
+		began := time.Now()
+		if err := t.commit(ctx, commands, prove); err != nil {
+			return err
+		}
+		for _, r := range requests {
+			if r.then != nil {
+				r.then(t.engine)
+			}
+		}
+		timer.Reset(t.wake - time.Since(began))
+	}
+}
+
+// take empties the inbox, but for submits beyond one full batch: those wait, so
+// that a flood of them cannot hold up results.
+func (t *Term) take() []request {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all := t.inbox
+	t.inbox = nil
+	runs := 0
+	return slices.DeleteFunc(all, func(r request) bool {
+		submit, ok := r.command.(*engine.Submit)
+		if ok && runs >= limit.Batch {
+			t.inbox = append(t.inbox, r)
+			t.signal()
+			return true
+		} else if ok {
+			runs += len(submit.Items)
+		}
+		return false
+	})
+}
+
+// commit runs one turn, and releases its effects once it is on disk.
+func (t *Term) commit(ctx context.Context, commands []engine.Command, prove bool) error {
+	if err := t.lookUpKeys(ctx, commands); err != nil {
+		return err
+	}
+	turn := t.engine.Step(t.leader.now(), commands)
+	if prove || !turn.Changes.Empty() {
+		if err := t.leader.cfg.Store.Commit(ctx, t.fence, &turn.Changes); err != nil {
+			return err
+		}
+	}
+	for _, mail := range turn.Mail {
+		mail.To.Deliver(mail)
+	}
+	t.publish(turn.Published, t.leader.cfg.Log)
+	t.watchers.notify(turn.Changes.Runs)
+	for _, r := range turn.Overdue {
+		t.leader.cfg.Log.Warn("a run has outlasted its timeout", "run", r.ID, "job", r.Job, "worker", r.Latest().Worker)
+	}
+	t.wake = turn.Wake
+	return nil
+}
+
+// lookUpKeys reads the idempotency keys of a whole turn at once.
+func (t *Term) lookUpKeys(ctx context.Context, commands []engine.Command) error {
+	var submits []*engine.Submit
+	var names []run.KeyName
+	for _, c := range commands {
+		if submit, ok := c.(*engine.Submit); ok {
+			submits, names = append(submits, submit), slices.AppendSeq(names, submit.KeyNames())
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	known, err := t.leader.cfg.Store.Keys(ctx, names)
+	for _, submit := range submits {
+		submit.Known = known
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package run
+
+import (
+	"time"
+
+	"github.com/gridjob/gridjob/internal/job"
+)
+
+// Changes is everything that one turn of the engine changed. It is committed
+// as one transaction. No record appears twice.
+type Changes struct {
+	// LastID is the greatest run id given out so far.
+	LastID ID
+	// Runs holds the new and changed runs, finished or not.
+	Runs     []*Run
+	Jobs     []*Job
+	Versions []Version
+	Workers  []*Worker
+	// Forgotten names the workers to remove.
+	Forgotten []string
+	Keys      []Key
+}
+
+// Empty reports whether there is nothing to commit.
+func (c *Changes) Empty() bool {
+	return len(c.Runs)+len(c.Jobs)+len(c.Versions)+len(c.Workers)+len(c.Forgotten)+len(c.Keys) == 0
+}
+
+// Snapshot is what a new leader starts from.
+type Snapshot struct {
+	LastID ID
+	// Runs holds the unfinished runs, by rising id.
+	Runs []*Run
+	Jobs []*Job
+	// Versions holds each job's current version, and those that Runs began with.
+	Versions []Version
+	Workers  []*Worker
+}
+
+// Job is what is kept about a job's name, across its versions.
+type Job struct {
+	Key     job.Key
+	Version int32
+	// Retired is the version that the job had when it was last deleted. The
+	// record stays, so that version numbers are never used twice.
+	Retired int32
+	Owner   string
+	Paused  bool
+	Cursor  Cursor
+}
+
+// Exists reports whether the job is applied, and not deleted.
+func (j *Job) Exists() bool { return j.Version > j.Retired }
+
+// Version is one definition of a job. It never changes.
+type Version struct {
+	Job        job.Key
+	Number     int32
+	Definition []byte
+	AppliedAt  time.Time
+	AppliedBy  string
+}
+
+// Key remembers which runs a submit made, so that a repeat makes no more.
+type Key struct {
+	Name KeyName
+	// Runs has an id for each run asked for; 0 stands for one that was refused.
+	Runs []ID
+	// Fingerprint identifies the params that a user's key was used with.
+	Fingerprint []byte
+	ExpiresAt   time.Time
+}
+
+// KeyName is a user's idempotency key or a client's request id, with its scope.
+type KeyName string
+
+// UserKey names an idempotency key, which belongs to one job.
+func UserKey(of job.Key, key string) KeyName { return KeyName(of.String() + "/" + key) }
+
+// RequestKey names a request id. No job has an empty name, so it is never a UserKey.
+func RequestKey(namespace, id string) KeyName { return UserKey(job.Key{Namespace: namespace}, id) }
+
+// Filter selects a page of a namespace's runs, newest first.
+type Filter struct {
+	Namespace string
+	// Job and States, when set, narrow the choice.
+	Job    string
+	States []State
+	// Before, when set, is above every id on the page.
+	Before ID
+	Limit  int
+}

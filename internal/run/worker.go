@@ -1,0 +1,83 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/limit"
+)
+
+// AllNamespaces, among a worker's namespaces, stands for every one.
+const AllNamespaces = "*"
+
+// WorkerSpec is what a worker was started with.
+type WorkerSpec struct {
+	Name         string
+	Slots        int
+	Tags         job.Tags
+	Queues       []string
+	Namespaces   []string
+	Capabilities []job.Capability
+	// Exclusive workers take only runs whose filter names one of their tags.
+	Exclusive bool
+	Version   string
+}
+
+// WithDefaults fills in the queue and the namespace where none is named.
+func (s WorkerSpec) WithDefaults() WorkerSpec {
+	if len(s.Queues) == 0 {
+		s.Queues = []string{job.DefaultQueue}
+	}
+	if len(s.Namespaces) == 0 {
+		s.Namespaces = []string{job.DefaultNamespace}
+	}
+	return s
+}
+
+// Check returns every fault in the spec.
+func (s WorkerSpec) Check() error {
+	faults := []error{job.CheckName("worker name", s.Name), s.Tags.Check(), limit.Bytes("the version", len(s.Version), limit.Name)}
+	if s.Slots < 1 || s.Slots > limit.Slots {
+		faults = append(faults, fmt.Errorf("slots must be between 1 and %d, not %d", limit.Slots, s.Slots))
+	}
+	if s.Exclusive && len(s.Tags) == 0 {
+		faults = append(faults, errors.New("an exclusive worker needs a tag, or no run could name it"))
+	}
+	for _, queue := range s.Queues {
+		faults = append(faults, job.CheckName("queue", queue))
+	}
+	for _, namespace := range s.Namespaces {
+		if namespace != AllNamespaces {
+			faults = append(faults, job.CheckName("namespace", namespace))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// Worker is what is kept about a worker's name, across its sessions.
+type Worker struct {
+	Spec WorkerSpec
+	// Session is the latest to have used the name.
+	Session Session
+	// Tags are the ones in force: the spec's, unless an operator replaced them.
+	Tags job.Tags
+	// Drained lasts until the worker restarts; Disabled outlasts that.
+	Drained, Disabled bool
+	Online            bool
+	// Since is when Online last changed.
+	Since time.Time
+}
+
+// WorkerState is what users see of a worker.
+type WorkerState string
+
+// The states of a worker.
+const (
+	WorkerIdle     WorkerState = "idle"
+	WorkerBusy     WorkerState = "busy"
+	WorkerDraining WorkerState = "draining"
+	WorkerDisabled WorkerState = "disabled"
+	WorkerOffline  WorkerState = "offline"
+)

@@ -1,0 +1,87 @@
+package server
+
+import (
+	"cmp"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"runtime"
+
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Config describes a server.
+type Config struct {
+	// Data is the folder that holds the databases and the admin token.
+	Data string
+	// Listen may have port 0.
+	Listen          string
+	TLSCert, TLSKey string
+	// BehindProxy allows plain HTTP beyond loopback.
+	BehindProxy bool
+	// AdminToken, if empty, is read from Data, or made there.
+	AdminToken string
+	// Jobs is a folder to apply at start. Jobs that have left it are removed.
+	Jobs string
+
+	NoWorker bool
+	// Slots and Tags are the built-in worker's.
+	Slots int
+	Tags  job.Tags
+	// Supervisor is the command that calls worker.Supervise in a new process.
+	Supervisor []string
+
+	LogLimit  int64
+	LiveLimit int
+	Version   string
+	Log       *slog.Logger
+	// Private keeps this account's clients from finding the token by themselves.
+	Private bool
+}
+
+// builtInName is the built-in worker's name.
+const builtInName = "builtin"
+
+func (c *Config) fillDefaults() {
+	c.Listen = cmp.Or(c.Listen, dial.DefaultAddress)
+	c.Slots = cmp.Or(c.Slots, runtime.NumCPU())
+	c.LogLimit = cmp.Or(c.LogLimit, limit.DefaultLog)
+	c.LiveLimit = cmp.Or(c.LiveLimit, limit.DefaultLiveRuns)
+	c.Log = cmp.Or(c.Log, slog.Default())
+}
+
+func (c *Config) builtInSpec() run.WorkerSpec {
+	return run.WorkerSpec{Name: builtInName, Slots: c.Slots, Tags: c.Tags, Namespaces: []string{run.AllNamespaces}, Version: c.Version}
+}
+
+func (c *Config) check() error {
+	host, _, err := net.SplitHostPort(c.Listen)
+	switch {
+	case err != nil:
+		return refusal.Invalid.Errorf("the listen address %q must be HOST:PORT, such as %s", c.Listen, dial.DefaultAddress)
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return refusal.Invalid.Errorf("TLS needs both --tls-cert and --tls-key")
+	case !dial.IsLoopback(host) && c.TLSCert == "" && !c.BehindProxy:
+		return refusal.Invalid.Errorf("listening on %s would send tokens over the network in the clear: "+
+			"give --tls-cert and --tls-key, or --behind-proxy if something in front provides TLS", c.Listen)
+	case c.LiveLimit < 0:
+		return refusal.Invalid.Errorf("the limit of unfinished runs cannot be negative")
+	}
+	return refusal.Invalid.Wrap(c.builtInSpec().Check())
+}
+
+// tls returns nil without a certificate.
+func (c *Config) tls() (*tls.Config, error) {
+	if c.TLSCert == "" {
+		return nil, nil //nolint:nilnil // plain HTTP
+	}
+	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, refusal.Invalid.Errorf("reading the TLS certificate: %v", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
+}

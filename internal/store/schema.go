@@ -1,0 +1,32 @@
+package store
+
+import "github.com/gridjob/gridjob/internal/sqldb"
+
+var schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
+	`CREATE TABLE leader (id {id}, epoch {int}, seq {int}, last_run {int})`,
+	`INSERT INTO leader (id, epoch, seq, last_run) VALUES (1, 0, 0, 0)`,
+
+	`CREATE TABLE jobs (namespace {name}, name {name}, version {int}, record {bytes}, PRIMARY KEY (namespace, name))`,
+	`CREATE TABLE job_versions (namespace {name}, name {name}, version {int}, applied_at {int}, applied_by {name}, definition {bytes},
+		PRIMARY KEY (namespace, name, version))`,
+	`CREATE TABLE workers (name {name}, record {bytes}, PRIMARY KEY (name))`,
+
+	`CREATE TABLE live (id {id}, pack {bytes})`,
+
+	// Every list is a merge of at most five ranges of one of these indexes.
+	`CREATE TABLE history (id {id}, namespace {name}, job {name}, state {int}, record {bytes})`,
+	`CREATE INDEX history_by_state ON history (namespace, state, id)`,
+	`CREATE INDEX history_by_job ON history (namespace, job, state, id)`,
+
+	`CREATE TABLE submit_keys (name {key}, expires_at {int}, record {bytes}, PRIMARY KEY (name))`,
+	`CREATE INDEX submit_keys_by_expiry ON submit_keys (expires_at)`,
+}}}
+
+var (
+	jobsTable     = &sqldb.Table{Name: "jobs", Key: 2, Columns: []string{"namespace", "name", "version", "record"}}
+	versionsTable = &sqldb.Table{Name: "job_versions", Key: 3, Columns: []string{"namespace", "name", "version", "applied_at", "applied_by", "definition"}}
+	workersTable  = &sqldb.Table{Name: "workers", Key: 1, Columns: []string{"name", "record"}}
+	liveTable     = &sqldb.Table{Name: "live", Key: 1, Columns: []string{"id", "pack"}}
+	historyTable  = &sqldb.Table{Name: "history", Key: 1, Columns: []string{"id", "namespace", "job", "state", "record"}}
+	keysTable     = &sqldb.Table{Name: "submit_keys", Key: 1, Columns: []string{"name", "expires_at", "record"}}
+)

@@ -1,0 +1,77 @@
+// Package store keeps the scheduler's tables: a durable record that one leader
+// writes in batches, and reads only when it takes over.
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/sqldb"
+	"github.com/gridjob/gridjob/internal/wire"
+)
+
+// ErrFenced means that another leader has loaded the store since this one did.
+var ErrFenced = errors.New("another leader has taken over the database")
+
+// Store is the scheduler's tables. Its reads are safe for concurrent use.
+type Store struct {
+	db *sqldb.DB
+}
+
+// Open brings the tables up to date. The caller owns db.
+func Open(ctx context.Context, db *sqldb.DB) (*Store, error) {
+	return &Store{db: db}, db.Migrate(ctx, schema)
+}
+
+// Fence is one leader's right to write. It is not safe for concurrent use, and
+// is spent once a commit fails.
+type Fence struct {
+	epoch, seq int64
+	live       liveIndex
+}
+
+// Commit writes a turn's changes as one transaction, and returns once they are
+// on disk. With none it only proves that the fence still holds. After any error
+// the changes may or may not be stored, and the leader must load again.
+func (s *Store) Commit(ctx context.Context, at *Fence, c *run.Changes) error {
+	var b sqldb.Batch
+	b.Guard(ErrFenced, "UPDATE leader SET seq = seq + 1, last_run = ? WHERE id = 1 AND epoch = ? AND seq = ?", int64(c.LastID), at.epoch, at.seq)
+	at.seq++
+	err := errors.Join(s.writeLive(ctx, &b, at, c.Runs), writeHistory(&b, c.Runs), writeJobs(&b, c), writeWorkers(&b, c), writeKeys(&b, c.Keys))
+	if err != nil {
+		return err
+	}
+	return s.db.Commit(ctx, &b)
+}
+
+func writeJobs(b *sqldb.Batch, c *run.Changes) error {
+	var jobs, versions []any
+	for _, j := range c.Jobs {
+		record, err := wire.EncodeJob(j)
+		if err != nil {
+			return err
+		}
+		jobs = append(jobs, j.Key.Namespace, j.Key.Name, int64(j.Version), record)
+	}
+	for _, v := range c.Versions {
+		versions = append(versions, v.Job.Namespace, v.Job.Name, int64(v.Number), wire.Micros(v.AppliedAt), v.AppliedBy, v.Definition)
+	}
+	b.Upsert(jobsTable, jobs)
+	b.Insert(versionsTable, versions)
+	return nil
+}
+
+func writeWorkers(b *sqldb.Batch, c *run.Changes) error {
+	var workers []any
+	for _, w := range c.Workers {
+		record, err := wire.EncodeWorker(w)
+		if err != nil {
+			return err
+		}
+		workers = append(workers, w.Spec.Name, record)
+	}
+	b.Delete(workersTable, wire.Map(c.Forgotten, func(name string) any { return name }))
+	b.Upsert(workersTable, workers)
+	return nil
+}

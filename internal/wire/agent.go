@@ -1,0 +1,81 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Ref converts a reference to an attempt.
+func Ref(r run.Ref) *pb.AttemptRef { return &pb.AttemptRef{Run: int64(r.Run), Attempt: r.Attempt} }
+
+// AboutAttempt is any message that names an attempt.
+type AboutAttempt interface {
+	GetRun() int64
+	GetAttempt() int32
+}
+
+// FromRef returns the attempt that a message names.
+func FromRef[M AboutAttempt](m M) run.Ref {
+	return run.Ref{Run: run.ID(m.GetRun()), Attempt: m.GetAttempt()}
+}
+
+// WorkerSpec converts what a worker was started with.
+func WorkerSpec(s run.WorkerSpec) *pb.WorkerSpec {
+	return &pb.WorkerSpec{
+		Name: s.Name, Slots: int32(s.Slots), Tags: s.Tags, Queues: s.Queues, Namespaces: s.Namespaces,
+		Capabilities: retype[string](s.Capabilities), Exclusive: s.Exclusive, Version: s.Version,
+	}
+}
+
+// FromWorkerSpec undoes WorkerSpec.
+func FromWorkerSpec(m *pb.WorkerSpec) run.WorkerSpec {
+	return run.WorkerSpec{
+		Name: m.GetName(), Slots: int(m.GetSlots()), Tags: m.GetTags(), Queues: m.GetQueues(), Namespaces: m.GetNamespaces(),
+		Capabilities: retype[job.Capability](m.GetCapabilities()), Exclusive: m.GetExclusive(), Version: m.GetVersion(),
+	}
+}
+
+// Result converts a worker's report of an attempt's end.
+func Result(r *run.Result) *pb.Result {
+	return &pb.Result{
+		Run: int64(r.Run), Attempt: r.Attempt, Outcome: pb.Outcome(r.Outcome),
+		StartedAt: Micros(r.StartedAt), FinishedAt: Micros(r.FinishedAt), ExitCode: r.ExitCode,
+		Error: run.Reason(r.Error), Permanent: r.Permanent, RetryAfter: (*int64)(r.RetryAfter), Outputs: r.Outputs, Metrics: r.Metrics,
+	}
+}
+
+// FromResult undoes Result.
+func FromResult(m *pb.Result) run.Result {
+	return run.Result{
+		Ref: FromRef(m), Outcome: run.Outcome(m.Outcome),
+		StartedAt: FromMicros(m.StartedAt), FinishedAt: FromMicros(m.FinishedAt), ExitCode: m.ExitCode,
+		Unstarted: m.StartedAt == 0 && m.Outcome != pb.Outcome_OUTCOME_FAILED,
+		Error:     m.Error, Permanent: m.Permanent, RetryAfter: (*time.Duration)(m.RetryAfter), Outputs: m.Outputs, Metrics: m.Metrics,
+	}
+}
+
+// SetAction puts an action, with its expressions filled in, into an assignment.
+func SetAction(m *pb.Assignment, a *job.Action) {
+	switch {
+	case a.Handler != "":
+		m.Action = &pb.Assignment_Handler{Handler: a.Handler}
+	case a.HTTP != nil:
+		m.Action = &pb.Assignment_Http{Http: &pb.HttpRequest{Method: a.HTTP.Method, Url: a.HTTP.URL, Headers: a.HTTP.Headers, Body: a.HTTP.Body}}
+	default:
+		m.Action = &pb.Assignment_Process{Process: &pb.Process{Run: a.Run, Shell: a.Shell, Exec: a.Exec, Dir: a.Dir, Env: a.Env, Stdin: a.Stdin}}
+	}
+}
+
+// ActionOf undoes SetAction.
+func ActionOf(m *pb.Assignment) job.Action {
+	if h := m.GetHttp(); h != nil {
+		return job.Action{HTTP: &job.HTTP{Method: h.Method, URL: h.Url, Headers: h.Headers, Body: h.Body}}
+	}
+	if p := m.GetProcess(); p != nil {
+		return job.Action{Run: p.Run, Shell: p.Shell, Exec: p.Exec, Dir: p.Dir, Env: p.Env, Stdin: p.Stdin}
+	}
+	return job.Action{Handler: m.GetHandler()}
+}

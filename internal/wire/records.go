@@ -1,0 +1,112 @@
+package wire
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/gridjob/gridjob/internal/gen/record"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// AppendRun appends a run as it is stored.
+func AppendRun(buf []byte, r *run.Run) ([]byte, error) {
+	return proto.MarshalOptions{}.MarshalAppend(buf, &record.Run{
+		Id: int64(r.ID), Namespace: r.Job.Namespace, Job: r.Job.Name, Version: r.Version,
+		Attempt: r.Attempt, Retried: r.Retried, State: uint32(r.State), Stopping: r.Stopping, Overdue: r.Overdue,
+		Reason: r.Reason, CreatedBy: r.CreatedBy,
+		CreatedAt: Micros(r.CreatedAt), ScheduledAt: Micros(r.ScheduledAt), NotBefore: Micros(r.NotBefore), FinishedAt: Micros(r.FinishedAt),
+		Definition: r.Definition, Params: r.Params, Outputs: r.Outputs, Checkpoint: r.Checkpoint,
+		Metrics: r.Metrics, Instants: r.Instants,
+		Attempts: Map(r.Attempts, func(a run.Attempt) *record.Attempt {
+			return &record.Attempt{
+				Number: a.Number, Worker: a.Worker, Session: string(a.Session),
+				StartedAt: Micros(a.StartedAt), FinishedAt: Micros(a.FinishedAt),
+				Outcome: uint32(a.Outcome), ExitCode: a.ExitCode, Error: a.Error, Saves: a.Saves,
+			}
+		}),
+	})
+}
+
+// DecodeRun reads what AppendRun wrote.
+func DecodeRun(stored []byte) (*run.Run, error) {
+	var m record.Run
+	if err := proto.Unmarshal(stored, &m); err != nil {
+		return nil, fmt.Errorf("reading a stored run: %w", err)
+	}
+	return &run.Run{
+		ID: run.ID(m.Id), Job: job.Key{Namespace: m.Namespace, Name: m.Job}, Version: m.Version,
+		Attempt: m.Attempt, Retried: m.Retried, State: run.State(m.State), Stopping: m.Stopping, Overdue: m.Overdue,
+		Reason: m.Reason, CreatedBy: m.CreatedBy,
+		CreatedAt: FromMicros(m.CreatedAt), ScheduledAt: FromMicros(m.ScheduledAt), NotBefore: FromMicros(m.NotBefore), FinishedAt: FromMicros(m.FinishedAt),
+		Definition: m.Definition, Params: m.Params, Outputs: m.Outputs, Checkpoint: m.Checkpoint,
+		Metrics: m.Metrics, Instants: m.Instants,
+		Attempts: Map(m.Attempts, func(a *record.Attempt) run.Attempt {
+			return run.Attempt{
+				Number: a.Number, Worker: a.Worker, Session: run.Session(a.Session),
+				StartedAt: FromMicros(a.StartedAt), FinishedAt: FromMicros(a.FinishedAt),
+				Outcome: run.Outcome(a.Outcome), ExitCode: a.ExitCode, Error: a.Error, Saves: a.Saves,
+			}
+		}),
+	}, nil
+}
+
+// EncodeJob returns a job's record as it is stored, beside its key.
+func EncodeJob(j *run.Job) ([]byte, error) {
+	return proto.Marshal(&record.Job{
+		Version: j.Version, Retired: j.Retired, Owner: j.Owner, Paused: j.Paused, Cursor: Micros(j.Cursor.At),
+		Fired: Map(j.Cursor.Fired, func(s run.Span) *record.Span { return &record.Span{From: Micros(s.From), To: Micros(s.To)} }),
+	})
+}
+
+// DecodeJob reads what EncodeJob wrote.
+func DecodeJob(key job.Key, stored []byte) (*run.Job, error) {
+	var m record.Job
+	if err := proto.Unmarshal(stored, &m); err != nil {
+		return nil, fmt.Errorf("reading stored job %s: %w", key, err)
+	}
+	return &run.Job{Key: key, Version: m.Version, Retired: m.Retired, Owner: m.Owner, Paused: m.Paused, Cursor: run.Cursor{
+		At:    FromMicros(m.Cursor),
+		Fired: Map(m.Fired, func(s *record.Span) run.Span { return run.Span{From: FromMicros(s.From), To: FromMicros(s.To)} }),
+	}}, nil
+}
+
+// EncodeWorker returns a worker's record as it is stored, beside its name.
+func EncodeWorker(w *run.Worker) ([]byte, error) {
+	return proto.Marshal(&record.Worker{
+		Session: string(w.Session), Slots: int32(w.Spec.Slots), DeclaredTags: w.Spec.Tags, Queues: w.Spec.Queues,
+		Namespaces: w.Spec.Namespaces, Capabilities: retype[string](w.Spec.Capabilities), Exclusive: w.Spec.Exclusive, Version: w.Spec.Version,
+		Tags: w.Tags, Drained: w.Drained, Disabled: w.Disabled, Online: w.Online, Since: Micros(w.Since),
+	})
+}
+
+// DecodeWorker reads what EncodeWorker wrote.
+func DecodeWorker(name string, stored []byte) (*run.Worker, error) {
+	var m record.Worker
+	if err := proto.Unmarshal(stored, &m); err != nil {
+		return nil, fmt.Errorf("reading stored worker %s: %w", name, err)
+	}
+	return &run.Worker{
+		Spec: run.WorkerSpec{
+			Name: name, Slots: int(m.Slots), Tags: m.DeclaredTags, Queues: m.Queues, Namespaces: m.Namespaces,
+			Capabilities: retype[job.Capability](m.Capabilities), Exclusive: m.Exclusive, Version: m.Version,
+		},
+		Session: run.Session(m.Session), Tags: m.Tags, Drained: m.Drained, Disabled: m.Disabled, Online: m.Online, Since: FromMicros(m.Since),
+	}, nil
+}
+
+// EncodeKey returns a key's record as it is stored, beside its name and expiry.
+func EncodeKey(k run.Key) ([]byte, error) {
+	return proto.Marshal(&record.Key{Runs: Map(k.Runs, func(id run.ID) int64 { return int64(id) }), Fingerprint: k.Fingerprint})
+}
+
+// DecodeKey reads what EncodeKey wrote.
+func DecodeKey(name run.KeyName, expiresAt int64, stored []byte) (run.Key, error) {
+	var m record.Key
+	if err := proto.Unmarshal(stored, &m); err != nil {
+		return run.Key{}, fmt.Errorf("reading a stored idempotency key: %w", err)
+	}
+	ids := Map(m.Runs, func(id int64) run.ID { return run.ID(id) })
+	return run.Key{Name: name, Runs: ids, Fingerprint: m.Fingerprint, ExpiresAt: FromMicros(expiresAt)}, nil
+}

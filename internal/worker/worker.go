@@ -1,0 +1,115 @@
+// Package worker wires an agent to the actions of `gridjob worker`, which the
+// built-in worker shares.
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	httpaction "github.com/gridjob/gridjob/internal/action/http"
+	"github.com/gridjob/gridjob/internal/action/proc"
+	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Config describes a worker.
+type Config struct {
+	Dial dial.Config
+	Spec run.WorkerSpec
+	// SharedAccount lets the jobs of several namespaces run as one OS account.
+	SharedAccount bool
+	// Supervisor is the command that calls Supervise in a new process.
+	Supervisor []string
+	Log        *slog.Logger
+}
+
+// Run works until ctx ends, then drains until kill ends.
+func Run(ctx, kill context.Context, cfg Config) error {
+	if (len(cfg.Spec.Namespaces) > 1 || slices.Contains(cfg.Spec.Namespaces, run.AllNamespaces)) && !cfg.SharedAccount {
+		return refusal.Invalid.Errorf("the jobs of several namespaces would run as this one account, and could read each other's data: " +
+			"run a worker for each namespace, or allow it with --shared-account")
+	}
+	conn, err := dial.New(cfg.Dial)
+	if err != nil {
+		return refusal.Invalid.Wrap(err)
+	}
+	defer conn.Close()
+	session := agent.NewSession()
+	sealed, err := json.Marshal(will{Dial: conn.Config, Session: session})
+	if err != nil {
+		return err
+	}
+	connected := func() { cfg.Log.Info("connected", "worker", cfg.Spec.Name, "url", conn.Config.URL) }
+	return serve(ctx, kill, agent.Config{Client: conn.Agent, Session: session, Spec: cfg.Spec, Connected: connected, Log: cfg.Log},
+		proc.Config{Command: cfg.Supervisor, Will: sealed})
+}
+
+// Host is what a server gives its built-in worker.
+type Host struct {
+	Client  pbconnect.AgentServiceClient
+	Session run.Session
+	// Hold is a locked file that the supervisor keeps open until the worker's last process is gone.
+	Hold *os.File
+	// Connected is called each time that the worker connects.
+	Connected func()
+}
+
+// RunBuiltIn is Run for the worker inside a server.
+func RunBuiltIn(ctx, kill context.Context, cfg Config, host Host) error {
+	return serve(ctx, kill, agent.Config{Client: host.Client, Session: host.Session, Spec: cfg.Spec, Connected: host.Connected, Log: cfg.Log},
+		proc.Config{Command: cfg.Supervisor, Hold: host.Hold})
+}
+
+func serve(ctx, kill context.Context, cfg agent.Config, processes proc.Config) error {
+	runner, err := proc.Start(processes)
+	if err != nil {
+		return err
+	}
+	cfg.Renewed = runner.Renew
+	cfg.Actions = map[job.Capability]agent.Action{job.CanProcess: runner.Do, job.CanHTTP: httpaction.New()}
+	return errors.Join(agent.Run(ctx, kill, cfg), runner.Close())
+}
+
+// will is what a supervisor needs to report its worker's death.
+type will struct {
+	Dial    dial.Config
+	Session run.Session
+}
+
+// Supervise is the main function of a worker's supervisor process.
+func Supervise() error {
+	var reportErr error
+	err := proc.Supervise(func(sealed []byte) {
+		if len(sealed) > 0 {
+			reportErr = reportDeath(sealed)
+		}
+	})
+	return errors.Join(err, reportErr)
+}
+
+// reportDeath spares the dead worker's runs the wait for their leases.
+func reportDeath(sealed []byte) error {
+	const patience = 15 * time.Second
+	var w will
+	if err := json.Unmarshal(sealed, &w); err != nil {
+		return err
+	}
+	conn, err := dial.New(w.Dial)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	_, err = conn.Agent.EndSession(ctx, &pb.EndSessionRequest{Session: string(w.Session)})
+	return err
+}
