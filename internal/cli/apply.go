@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gridjob/gridjob/internal/cron"
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/job"
+)
+
+// The actions of a JobChange.
+const (
+	actionCreate    = "create"
+	actionUpdate    = "update"
+	actionDelete    = "delete"
+	actionUnchanged = "unchanged"
+)
+
+var actionDone = map[string]string{actionCreate: "created", actionUpdate: "updated", actionDelete: "deleted", actionUnchanged: "unchanged"}
+
+type applyOptions struct {
+	owner         string
+	prune, dryRun bool
+}
+
+func (o *applyOptions) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.owner, "owner", "", "mark the jobs as belonging to this `NAME`, such as a repository's")
+	cmd.Flags().BoolVar(&o.prune, "prune", false, "also delete the --owner's other jobs, in every namespace; their history stays")
+	completeFlag(cmd, "owner", cobra.NoFileCompletions)
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var o applyOptions
+	cmd := takesPaths(&cobra.Command{
+		Use:   "apply PATH...",
+		Short: "Store the jobs in some files, all or none",
+		Long:  "Store the jobs in some files, all or none. A run keeps the version that it began with.\n\n" + pathsHelp,
+		Example: `  gridjob apply backup.yaml
+  gridjob apply --owner infra --prune jobs/`,
+	})
+	o.addFlags(cmd)
+	return a.client(cmd, func(ctx context.Context, paths []string) error {
+		changes, err := a.apply(ctx, paths, o)
+		if err != nil {
+			return err
+		}
+		return answerList(a, changes, func() { a.printApplied(changes) })
+	})
+}
+
+func (a *app) planCommand() *cobra.Command {
+	o := applyOptions{dryRun: true}
+	cmd := takesPaths(&cobra.Command{
+		Use:   "plan PATH...",
+		Short: "Show what apply would change",
+		Long:  "Show what apply would change, and when the changed jobs would next fire.\n\n" + pathsHelp,
+		Example: `  gridjob plan jobs/
+  gridjob plan --check --owner infra --prune jobs/`,
+	})
+	o.addFlags(cmd)
+	check := cmd.Flags().Bool("check", false, "exit with status 1 if anything would change")
+	return a.client(cmd, func(ctx context.Context, paths []string) error {
+		changes, err := a.apply(ctx, paths, o)
+		if err != nil {
+			return err
+		}
+		err = answerList(a, changes, func() { a.printPlan(changes) })
+		if err == nil && *check && slices.ContainsFunc(changes, differs) {
+			return errors.New("the server's jobs differ from the files")
+		}
+		return err
+	})
+}
+
+// apply checks the files here, then sends them to the server.
+func (a *app) apply(ctx context.Context, paths []string, o applyOptions) ([]*pb.JobChange, error) {
+	if o.prune && o.owner == "" {
+		return nil, misusef("--prune needs --owner NAME, which says whose jobs may be deleted")
+	}
+	files, _, err := a.readJobs(paths...)
+	if err != nil {
+		return nil, err
+	}
+	request := &pb.ApplyJobsRequest{Namespace: a.namespace, Owner: o.owner, Prune: o.prune, DryRun: o.dryRun}
+	for _, f := range files {
+		request.Files = append(request.Files, &pb.File{Name: strings.ToValidUTF8(f.Name, "\uFFFD"), Text: string(f.Text)})
+	}
+	response, err := a.api.Jobs.ApplyJobs(ctx, request)
+	return response.GetChanges(), err
+}
+
+func differs(c *pb.JobChange) bool {
+	return c.GetAction() != actionUnchanged || c.GetPreviousOwner() != ""
+}
+
+func (a *app) printApplied(changes []*pb.JobChange) {
+	t := newTable(a.stdout)
+	for _, c := range changes {
+		t.row(actionDone[c.GetAction()], a.changedJob(c), strings.Join(remarks(c), "; "))
+	}
+	t.flush()
+}
+
+func (a *app) printPlan(changes []*pb.JobChange) {
+	counts := map[string]int{}
+	for _, c := range changes {
+		counts[c.GetAction()]++
+		if !differs(c) {
+			continue
+		}
+		a.sayf("%s %s: %s", c.GetAction(), a.changedJob(c), oneLine(strings.Join(remarks(c), "; ")))
+		for line := range strings.Lines(c.GetDiff()) {
+			a.sayf("  %s", strings.TrimSuffix(line, "\n"))
+		}
+		if fires := nextFires(c); fires != "" {
+			a.sayf("  next fires: %s", fires)
+		}
+		a.sayf("")
+	}
+	a.sayf("Plan: %d to create, %d to update, %d to delete, %d unchanged.",
+		counts[actionCreate], counts[actionUpdate], counts[actionDelete], counts[actionUnchanged])
+}
+
+// changedJob names a job, with its namespace if that is not the current one.
+func (a *app) changedJob(c *pb.JobChange) string {
+	if c.GetNamespace() == a.namespace {
+		return c.GetName()
+	}
+	return job.Key{Namespace: c.GetNamespace(), Name: c.GetName()}.String()
+}
+
+// remarks are what a user should know of a job after the change.
+func remarks(c *pb.JobChange) []string {
+	if c.GetAction() == actionDelete {
+		return []string{"its history stays"}
+	}
+	all := []string{fmt.Sprintf("version %d", c.GetVersion())}
+	if c.GetSchedule() != "" {
+		all = append(all, c.GetSchedule())
+	}
+	if c.GetPaused() {
+		all = append(all, "still paused")
+	}
+	if c.GetPreviousOwner() != "" {
+		all = append(all, "taken over from the owner "+c.GetPreviousOwner())
+	}
+	return all
+}
+
+func nextFires(c *pb.JobChange) string {
+	zone, err := cron.LoadZone(c.GetZone())
+	if err != nil {
+		zone = time.UTC // the server may know a zone that this machine does not
+	}
+	fires := make([]string, len(c.GetNextFires()))
+	for i, fire := range c.GetNextFires() {
+		fires[i] = fire.AsTime().In(zone).Format(instantLayout)
+	}
+	return strings.Join(fires, ", ")
+}

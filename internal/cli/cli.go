@@ -1,0 +1,76 @@
+// Package cli is the gridjob command: flags and printing around the API, the
+// server and the worker.
+//
+// Results go to stdout. Status lines, advice and errors go to stderr.
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gridjob/gridjob/internal/dial"
+)
+
+// app is one invocation of the program. Only one command runs, so the flags
+// that commands share are all bound to its fields.
+type app struct {
+	// argv0 is how the program was called.
+	argv0  string
+	stdout *stickyWriter
+	stderr io.Writer
+
+	url       string
+	namespace string
+	format    format
+	// api is set while a client command runs.
+	api *dial.Conn
+}
+
+// Main runs the command line args, which starts with the program's own name,
+// and returns the exit status.
+func Main(args []string, stdout, stderr io.Writer) int {
+	a := &app{argv0: args[0], stdout: &stickyWriter{w: stdout}, stderr: stderr}
+	root := a.rootCommand()
+	root.SetArgs(args[1:])
+	cmd, err := root.ExecuteC()
+	if err == nil && a.stdout.err != nil {
+		err = failed(fmt.Errorf("writing the output: %w", a.stdout.err))
+	}
+	return a.report(cmd, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "gridjob",
+		Short: "GridJob runs scheduled and submitted jobs on a fleet of workers",
+		Example: `  gridjob server --jobs examples     # start a server with a built-in worker
+  gridjob run hello                  # run a job and follow its log
+  gridjob run --local backup.yaml    # try a job file, with no server`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(suggestFlag)
+	root.SetVersionTemplate("gridjob {{.Version}}\n")
+
+	addGroup(root, "Processes:", a.serverCommand(), a.workerCommand())
+	addGroup(root, "Jobs:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.jobsCommand(), a.nextCommand(), a.schemaCommand())
+	addGroup(root, "Runs:", a.runCommand(), a.execCommand(), a.runsCommand(), a.logsCommand(), a.waitCommand(), a.whyCommand(), a.cancelCommand())
+	addGroup(root, "Jobs and runs:", a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.deleteCommand())
+	addGroup(root, "Workers:", a.workersCommand(), a.tagCommand(), a.drainCommand(), a.disableCommand(), a.enableCommand())
+	root.AddCommand(a.versionCommand(), a.completionCommand(), superviseCommand())
+	markFailures(root)
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/server"
+)
+
+type serverSettings struct {
+	workSettings
+	data, listen, jobs    string
+	tlsCert, tlsKey       string
+	adminToken            string
+	noWorker, behindProxy bool
+	logLimit              sizeValue
+	liveLimit             countValue
+}
+
+func (s *serverSettings) define(flags *pflag.FlagSet) {
+	s.workSettings.define(flags, "the built-in worker")
+	s.logLimit, s.liveLimit = limit.DefaultLog, limit.DefaultLiveRuns
+	flags.StringVar(&s.data, "data", "", "keep all state in this `DIR` (default $XDG_DATA_HOME/gridjob, or ~/.local/share/gridjob)")
+	flags.StringVar(&s.listen, "listen", dial.DefaultAddress, "the `HOST:PORT` to serve on; port 0 takes a free one")
+	flags.StringVar(&s.jobs, "jobs", "", "at start, apply the job files in this `DIR` and remove the jobs that have left it")
+	flags.BoolVar(&s.noWorker, "no-worker", false, "start no built-in worker")
+	flags.StringVar(&s.tlsCert, "tls-cert", "", "serve TLS with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&s.tlsKey, "tls-key", "", "the PEM `FILE` of that certificate's private key")
+	flags.BoolVar(&s.behindProxy, "behind-proxy", false, "listen beyond loopback without TLS, because a proxy in front provides it")
+	flags.Var(&s.logLimit, "log-limit", "how much of each attempt's log to keep")
+	flags.Var(&s.liveLimit, "live-limit", "how many unfinished runs a namespace may have")
+	defineSecret(flags, &s.adminToken, "admin-token")
+}
+
+func (a *app) serverCommand() *cobra.Command {
+	var s serverSettings
+	cmd := &cobra.Command{
+		Use:   "server",
+		Short: "Start the scheduler, its API and a built-in worker",
+		Long: `Start the scheduler, its API and a built-in worker, on SQLite in --data.
+
+The first start makes an admin token there, which clients on this account find by
+themselves. To choose it, set GRIDJOB_ADMIN_TOKEN, or admin_token in the config file.
+
+SIGTERM or Ctrl-C lets the built-in worker finish, and a second signal kills its work.
+
+` + settingsHelp,
+		Example: `  gridjob server --jobs examples
+  gridjob server --listen :7700 --tls-cert cert.pem --tls-key key.pem --no-worker`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if s.noWorker && (cmd.Flags().Changed("slots") || cmd.Flags().Changed("tag")) {
+				return misusef("--slots and --tag are for the built-in worker, which is turned off")
+			}
+			cfg, err := s.config(a.logger())
+			if err != nil {
+				return err
+			}
+			stop, kill, release := watchForDrain(cmd.Context(), s.drainTimeout, cfg.Log)
+			defer release()
+			srv, err := server.Start(stop, cfg)
+			if err != nil {
+				return err
+			}
+			a.welcome(srv, cfg)
+			return srv.Run(stop, kill)
+		},
+	}
+	addSettings(cmd, &s, new(serverSettings))
+	return cmd
+}
+
+func (s *serverSettings) config(log *slog.Logger) (cfg server.Config, err error) {
+	data := s.data
+	if data == "" {
+		if data, err = defaultDataDir(); err != nil {
+			return cfg, err
+		}
+	}
+	supervisor, err := supervisorCommand()
+	return server.Config{
+		Data:        data,
+		Listen:      s.listen,
+		TLSCert:     s.tlsCert,
+		TLSKey:      s.tlsKey,
+		BehindProxy: s.behindProxy,
+		AdminToken:  s.adminToken,
+		Jobs:        s.jobs,
+		NoWorker:    s.noWorker,
+		Slots:       int(s.slots),
+		Tags:        job.Tags(s.tags),
+		LogLimit:    int64(s.logLimit),
+		LiveLimit:   int(s.liveLimit),
+		Supervisor:  supervisor,
+		Version:     version(),
+		Log:         log,
+	}, err
+}
+
+func defaultDataDir() (string, error) {
+	if base := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(base) {
+		return filepath.Join(base, "gridjob"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", misusef("there is no home folder to keep the data in, so give --data: %w", err)
+	}
+	return filepath.Join(home, ".local", "share", "gridjob"), nil
+}
+
+// welcome says where a server that has just started is, and what to try.
+func (a *app) welcome(srv *server.Server, cfg server.Config) {
+	a.sayf("GridJob is ready at %s\n", srv.URL)
+	facts := newTable(a.stdout)
+	facts.row("", "Data:", cfg.Data)
+	if cfg.AdminToken == "" {
+		facts.row("", "Admin token:", srv.TokenPath+" (clients on this account find it)")
+	} else {
+		facts.row("", "Admin token:", "the one that you set; give it to clients as GRIDJOB_TOKEN")
+	}
+	if cfg.Jobs != "" {
+		facts.row("", "Jobs:", fmt.Sprintf("%s from %s", english.Plural(len(srv.Jobs), "job", ""), cfg.Jobs))
+	}
+	facts.flush()
+
+	a.sayf("\nTry this in another terminal:\n")
+	if srv.URL != "http://"+dial.DefaultAddress {
+		a.sayf("  export GRIDJOB_URL=%s", shellescape.Quote(srv.URL))
+	}
+	for _, command := range a.firstCommands(srv.Jobs, cfg.NoWorker) {
+		a.sayf("  %s", command)
+	}
+	a.sayf("")
+}
+
+func (a *app) firstCommands(jobs []job.Key, noWorker bool) []string {
+	var commands []string
+	if noWorker {
+		commands = append(commands, a.program()+" worker &")
+	}
+	if len(jobs) == 0 {
+		return append(commands, a.command("exec", "--", "echo", "hello"), a.command("runs"), a.command("apply", "--help"))
+	}
+	first := jobs[max(0, slices.IndexFunc(jobs, func(k job.Key) bool { return k.Name == "hello" }))]
+	return append(commands,
+		a.commandIn(first.Namespace, "run", first.Name),
+		a.commandIn(first.Namespace, "jobs"),
+		a.commandIn(first.Namespace, "runs"))
+}

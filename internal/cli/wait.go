@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"connectrpc.com/connect/v2"
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// outageRounds is how many times a command that waits on a run starts a call
+// afresh. Package dial repeats each for a minute.
+const outageRounds = 10
+
+func (a *app) waitCommand() *cobra.Command {
+	return a.runClient(&cobra.Command{
+		Use:     "wait RUN",
+		Short:   "Wait for a run to end, and exit with its outcome",
+		Long:    "Wait for a run to end. The exit status is 0 if it succeeded, and 1 otherwise.",
+		Example: `  id=$(gridjob run backup --detach) && gridjob wait "$id"`,
+	}, unfinishedStates, func(ctx context.Context, request *pb.RunRequest) error {
+		// A plain call goes first, so that a server that was never there is not waited for.
+		r, err := a.api.Runs.GetRun(ctx, request)
+		wait := &pb.WaitRunRequest{Namespace: request.GetNamespace(), Id: request.GetId(), Timeout: durationpb.New(dial.LongPoll)}
+		for err == nil && !stateOf(r).Final() {
+			r, err = persist(ctx, a, a.api.Runs.WaitRun, wait)
+		}
+		if err == nil {
+			err = a.answer(r, func() { a.sayf("%s", standing(r)) })
+		}
+		if err != nil {
+			return err
+		}
+		return outcome(r)
+	})
+}
+
+func requestFor(r *pb.Run) *pb.RunRequest {
+	return &pb.RunRequest{Namespace: r.GetNamespace(), Id: itoa(r.GetId())}
+}
+
+// persist makes a call that must outlast an outage of the server, as the run that it asks about does.
+func persist[Request, Response any](
+	ctx context.Context, a *app, call func(context.Context, Request) (Response, error), request Request,
+) (Response, error) {
+	for round := 1; ; round++ {
+		response, err := call(ctx, request)
+		if connect.CodeOf(err) != connect.CodeUnavailable || ctx.Err() != nil || round == outageRounds {
+			return response, err
+		}
+		a.notef("Still trying: %s", message(err))
+	}
+}
+
+// outcome gives the exit status of a run that has ended and has been reported.
+func outcome(r *pb.Run) error {
+	if stateOf(r) == run.Succeeded {
+		return nil
+	}
+	return &failure{status: exitFailed}
+}
+
+func runTitle(r *pb.Run) string { return fmt.Sprintf("Run %d of %s", r.GetId(), r.GetJob()) }
+
+// standing says in a sentence where a run stands.
+func standing(r *pb.Run) string {
+	sentence := runTitle(r) + " " + statePhrase(r.GetState())
+	if took := duration(r); took != "" && stateOf(r) == run.Succeeded {
+		sentence += " in " + took
+	}
+	return withReason(sentence, r.GetReason())
+}
+
+// statePhrase puts the name of a run's state, or of an attempt's outcome, as the rest of a sentence.
+func statePhrase(state string) string {
+	switch state {
+	case run.Succeeded.String(), run.Failed.String():
+		return state
+	case run.TimedOut.String():
+		return "timed out"
+	case run.Cancelled.String(), run.Skipped.String(), run.OutcomeStopped.String(), run.OutcomeLost.String():
+		return "was " + state
+	default:
+		return "is " + state
+	}
+}
+
+func withReason(sentence, reason string) string {
+	if reason == "" {
+		return sentence + "."
+	}
+	return sentence + ": " + oneLine(reason)
+}

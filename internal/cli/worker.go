@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/worker"
+)
+
+// workSettings are what a worker and a server's built-in worker have in common.
+type workSettings struct {
+	slots        countValue
+	tags         tagsValue
+	drainTimeout durationValue
+}
+
+// defaultSlots is one for each processor. A small machine gets a few more, since most jobs mainly wait.
+func defaultSlots() countValue { return countValue(max(4, runtime.GOMAXPROCS(0))) }
+
+func (s *workSettings) define(flags *pflag.FlagSet, whose string) {
+	s.slots = defaultSlots()
+	flags.Var(&s.slots, "slots", "how many runs "+whose+" takes at once")
+	flags.Var(&s.tags, "tag", "a tag of "+whose+", for a job's tag_filter to match (repeatable)")
+	flags.Var(&s.drainTimeout, "drain-timeout", "how long running work may go on after SIGTERM (default no limit)")
+}
+
+type workerSettings struct {
+	workSettings
+	url, token, name         string
+	queues, namespaces       listValue
+	sharedAccount, exclusive bool
+}
+
+func (s *workerSettings) define(flags *pflag.FlagSet) {
+	s.workSettings.define(flags, "the worker")
+	flags.StringVar(&s.url, "url", "", urlUsage)
+	defineSecret(flags, &s.token, "token")
+	flags.StringVar(&s.name, "name", "", "the worker's `NAME`, unique among workers (default the host name)")
+	flags.Var(&s.queues, "queues", `the queues to take runs from (default "default")`)
+	flags.Var(&s.namespaces, "namespaces", `the namespaces to serve (default "default")`)
+	flags.BoolVar(&s.sharedAccount, "shared-account", false, "let several namespaces run under this one OS account")
+	flags.BoolVar(&s.exclusive, "exclusive", false, "take only runs whose tag_filter names one of the worker's tags")
+}
+
+func (a *app) workerCommand() *cobra.Command {
+	var s workerSettings
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Take runs from a server and do them on this machine",
+		Long: `Take runs from a server and do them on this machine. The worker dials the server,
+so it needs no open port. Its token is GRIDJOB_TOKEN, or token in the config file.
+
+SIGTERM or Ctrl-C lets running work finish, and a second signal kills it.
+
+` + settingsHelp,
+		Example: "  gridjob worker --url https://gridjob.example.com --tag group=platform --tag team=team1",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := s.config(a.logger())
+			if err != nil {
+				return err
+			}
+			stop, kill, release := watchForDrain(cmd.Context(), s.drainTimeout, cfg.Log)
+			defer release()
+			return a.adviseOnContact(worker.Run(stop, kill, cfg))
+		},
+	}
+	addSettings(cmd, &s, new(workerSettings))
+	return cmd
+}
+
+func (s *workerSettings) config(log *slog.Logger) (cfg worker.Config, err error) {
+	name := s.name
+	if name == "" {
+		if name, err = os.Hostname(); err != nil {
+			return cfg, fmt.Errorf("the host name is unknown, so give --name: %w", err)
+		}
+	}
+	supervisor, err := supervisorCommand()
+	return worker.Config{
+		Dial: dial.Config{URL: s.url, Token: s.token},
+		Spec: run.WorkerSpec{
+			Name:       name,
+			Slots:      int(s.slots),
+			Tags:       job.Tags(s.tags),
+			Queues:     s.queues,
+			Namespaces: s.namespaces,
+			Exclusive:  s.exclusive,
+			Version:    version(),
+		},
+		SharedAccount: s.sharedAccount,
+		Supervisor:    supervisor,
+		Log:           log,
+	}, err
+}
+
+func (a *app) logger() *slog.Logger { return slog.New(slog.NewTextHandler(a.stderr, nil)) }
+
+const superviseName = "supervise"
+
+// supervisorCommand returns the arguments that start this program as a worker's supervisor.
+func supervisorCommand() ([]string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding this program, to start the worker's supervisor: %w", err)
+	}
+	return []string{self, superviseName}, nil
+}
+
+func superviseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    superviseName,
+		Short:  "Watch over a worker's processes; only a worker starts this",
+		Hidden: true,
+		Args:   takes(),
+		RunE:   func(*cobra.Command, []string) error { return worker.Supervise() },
+	}
+}
