@@ -63,8 +63,20 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, "Jobs and runs:", a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.deleteCommand())
 	addGroup(root, "Workers:", a.workersCommand(), a.tagCommand(), a.drainCommand(), a.disableCommand(), a.enableCommand())
 	root.AddCommand(a.versionCommand(), a.completionCommand(), superviseCommand())
+	refuseUnknownHelp(root)
 	markFailures(root)
 	return root
+}
+
+// refuseUnknownHelp makes help on a command that does not exist bad usage, which cobra does not.
+func refuseUnknownHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, topic []string) error {
+			_, _, err := root.Find(topic)
+			return err
+		}
+	}
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {

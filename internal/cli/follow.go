@@ -61,18 +61,23 @@ func (f *follower) endLine() {
 
 // followFrom passes on the log of an attempt and of each later one, until the run has ended.
 func (f *follower) followFrom(ctx context.Context, attempt int32) error {
-	for ; ; attempt++ {
+	for ; f.mayHave(attempt); attempt++ {
 		if err := f.copyLog(ctx, attempt, true); err != nil {
 			return err
 		}
 		if err := f.refresh(ctx); err != nil {
 			return err
 		}
-		if stateOf(f.run).Final() && f.run.GetAttempt() <= attempt {
-			return nil
+		if f.mayHave(attempt + 1) {
+			f.noteEnd(attempt)
 		}
-		f.noteEnd(attempt)
 	}
+	return nil
+}
+
+// mayHave reports whether the run has made an attempt, or may yet make it.
+func (f *follower) mayHave(attempt int32) bool {
+	return attempt <= f.run.GetAttempt() || !stateOf(f.run).Final()
 }
 
 // copyLog passes on an attempt's log: to its end if follow is set, else as far as it has got.
@@ -167,6 +172,7 @@ func (f *follower) explainWait(ctx context.Context) error {
 		return err
 	}
 	f.waitingFor = f.run.GetReason()
+	why.Details = nil // they repeat what a follower has seen; `why` has them
 	f.endLine()
 	f.app.printExplanation(f.app.stderr, runTitle(f.run), why)
 	return nil
@@ -181,7 +187,7 @@ func (f *follower) noteStart(attempt int32) {
 
 func (f *follower) noteEnd(attempt int32) {
 	if at := f.attempt(attempt); at.GetOutcome() != "" {
-		f.notef("%s", withReason(fmt.Sprintf("Attempt %d %s", attempt, statePhrase(at.GetOutcome())), at.GetError()))
+		f.notef("%s", sentence("Attempt "+itoa(attempt), at.GetOutcome(), at.GetError()))
 	}
 }
 

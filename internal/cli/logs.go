@@ -43,7 +43,7 @@ array of pages, with the bytes in base64.`,
 func (a *app) readLogs(ctx context.Context, f *follower, o logsOptions) error {
 	latest, asked := f.run.GetAttempt(), int32(o.attempt)
 	switch {
-	case asked > latest && (!o.follow || stateOf(f.run).Final()):
+	case asked > latest && (!o.follow || !f.mayHave(asked)):
 		return fmt.Errorf("run %d has no attempt %d: it has made %d", f.run.GetId(), asked, latest)
 	case asked > 0:
 		return f.copyLog(ctx, asked, o.follow)

@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -135,7 +135,13 @@ func (a *app) printJob(j *pb.Job) {
 	t.field("# Next fire", localTime(j.GetNextFireAt()))
 	t.field("# Runs", fmt.Sprintf("%d running, %d waiting", j.GetRunning(), j.GetWaiting()))
 	t.flush()
-	a.sayf("%s", strings.TrimSuffix(j.GetDefinition(), "\n"))
+	a.printDefinition(j.GetDefinition())
+}
+
+// printDefinition prints YAML untouched, so that it can be applied again. YAML
+// has its own escapes for control characters.
+func (a *app) printDefinition(text string) {
+	_, _ = io.WriteString(a.stdout, text) // stdout keeps its own error
 }
 
 func (a *app) showJobVersion(ctx context.Context, j *pb.JobRequest, number int32) error {
@@ -149,7 +155,7 @@ func (a *app) showJobVersion(ctx context.Context, j *pb.JobRequest, number int32
 		t.field("# Applied", localTime(v.GetAppliedAt()))
 		t.field("# Applied by", v.GetAppliedBy())
 		t.flush()
-		a.sayf("%s", strings.TrimSuffix(v.GetDefinition(), "\n"))
+		a.printDefinition(v.GetDefinition())
 	})
 }
 

@@ -13,11 +13,9 @@ import (
 // jobOrRun returns a command that is only the verb in front of "job NAME" and "run ID".
 func (a *app) jobOrRun(verb, short string, onJob, onRun *cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   verb,
-		Short: short,
-		// Flags belong to the noun, and the missing noun is the thing to report.
-		FParseErrWhitelist:    cobra.FParseErrWhitelist{UnknownFlags: true},
-		DisableFlagsInUseLine: true,
+		Use:               verb + " (job NAME | run ID)",
+		Short:             short,
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(_ *cobra.Command, args []string) error {
 			name, id := "NAME", "ID"
 			if len(args) == 1 {
@@ -31,6 +29,7 @@ func (a *app) jobOrRun(verb, short string, onJob, onRun *cobra.Command) *cobra.C
 				hint{"A job", a.command(verb, "job", name)}, hint{"A run", a.command(verb, "run", id)})
 		},
 	}
+	a.addClientFlags(cmd)
 	cmd.AddCommand(onJob, onRun)
 	return cmd
 }

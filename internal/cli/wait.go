@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"connectrpc.com/connect/v2"
 	"github.com/spf13/cobra"
@@ -63,36 +62,4 @@ func outcome(r *pb.Run) error {
 		return nil
 	}
 	return &failure{status: exitFailed}
-}
-
-func runTitle(r *pb.Run) string { return fmt.Sprintf("Run %d of %s", r.GetId(), r.GetJob()) }
-
-// standing says in a sentence where a run stands.
-func standing(r *pb.Run) string {
-	sentence := runTitle(r) + " " + statePhrase(r.GetState())
-	if took := duration(r); took != "" && stateOf(r) == run.Succeeded {
-		sentence += " in " + took
-	}
-	return withReason(sentence, r.GetReason())
-}
-
-// statePhrase puts the name of a run's state, or of an attempt's outcome, as the rest of a sentence.
-func statePhrase(state string) string {
-	switch state {
-	case run.Succeeded.String(), run.Failed.String():
-		return state
-	case run.TimedOut.String():
-		return "timed out"
-	case run.Cancelled.String(), run.Skipped.String(), run.OutcomeStopped.String(), run.OutcomeLost.String():
-		return "was " + state
-	default:
-		return "is " + state
-	}
-}
-
-func withReason(sentence, reason string) string {
-	if reason == "" {
-		return sentence + "."
-	}
-	return sentence + ": " + oneLine(reason)
 }

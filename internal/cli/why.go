@@ -24,7 +24,7 @@ func (a *app) whyCommand() *cobra.Command {
 }
 
 func (a *app) printExplanation(w io.Writer, title string, why *pb.Explanation) {
-	printLinef(w, "%s", withReason(title+" "+statePhrase(why.GetState()), why.GetReason()))
+	printLinef(w, "%s", sentence(title, why.GetState(), why.GetReason()))
 	for _, detail := range why.GetDetails() {
 		printLinef(w, "  %s", oneLine(detail))
 	}
