@@ -95,7 +95,7 @@ func (a *app) runOrCancel(ctx, interrupted context.Context, spec *pb.RunSpec) er
 	defer context.AfterFunc(interrupted, func() {
 		// If this fails the run has ended, or is about to be killed with its server.
 		if r, err := a.api.Runs.CancelRun(ctx, requestFor(r)); err == nil && !stateOf(r).Final() {
-			a.notef("Cancelling; a second Ctrl-C kills it.")
+			a.notef("Cancelling. The run has its kill_grace in which to end.")
 		}
 	})()
 	f := a.followerOfOwnRun(r)
