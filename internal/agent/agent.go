@@ -56,8 +56,10 @@ type agent struct {
 	working map[time.Duration]int
 	// renewed is when the latest answered heartbeat was sent.
 	renewed Uptime
-	leaving bool
-	out     outbox
+	// position is the last that a server sent.
+	position *pb.Position
+	leaving  bool
+	out      outbox
 
 	// sendable wakes the sender, and settled whoever waits for attempts to end.
 	sendable, settled signal

@@ -45,7 +45,7 @@ func (g *agent) hello(hangUp context.CancelCauseFunc) *pb.WorkerMessage {
 	defer g.mu.Unlock()
 	now := Now()
 	g.out = outbox{beat: now, asked: now, hangUp: hangUp}
-	hello := &pb.Hello{Session: string(g.Session), Spec: wire.WorkerSpec(g.Spec)}
+	hello := &pb.Hello{Session: string(g.Session), Spec: wire.WorkerSpec(g.Spec), Position: g.position}
 	for ref, a := range g.held {
 		hello.Held = append(hello.Held, wire.Ref(ref))
 		if a.result != nil {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -114,6 +115,7 @@ func (g *agent) send(ctx context.Context, stream pbconnect.AgentServiceAttachCli
 func (g *agent) obey(m *pb.ServerMessage) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.position = cmp.Or(m.GetPosition(), g.position)
 	for _, ref := range m.GetStops() {
 		if a := g.held[wire.FromRef(ref)]; a != nil {
 			g.interrupt(a, errStopped)

@@ -14,20 +14,28 @@ import (
 
 // assign begins a run's next attempt on a worker.
 func (e *Engine) assign(r *entry, w *worker) {
-	s := w.session
 	w.lastUsed = e.nextTie()
-	r.Attempt++
+	e.beginAttempt(w.session, r, r.Attempt+1)
+	e.send(w.session, r)
+}
+
+func (e *Engine) beginAttempt(s *session, r *entry, number int32) {
 	earlier := r.Attempts[max(0, len(r.Attempts)+1-limit.AttemptsKept):]
-	r.Attempts = append(slices.Clip(earlier), run.Attempt{Number: r.Attempt, Worker: s.name, Session: s.id})
-	r.NotBefore, r.inherited = time.Time{}, false
+	r.Attempts = append(slices.Clip(earlier), run.Attempt{Number: number, Worker: s.name, Session: s.id})
+	r.Attempt, r.NotBefore, r.inherited = number, time.Time{}, false
 	e.setState(r, run.Dispatched, "")
 	e.hold(s, r)
-	e.send(s, r)
 }
 
 func (e *Engine) hold(s *session, r *entry) {
 	s.attempts[r.ID] = r
 	r.job.assigned++
+}
+
+func (e *Engine) release(s *session, r *entry) {
+	delete(s.attempts, r.ID)
+	r.job.assigned--
+	r.parked.Leave()
 }
 
 func (e *Engine) send(s *session, r *entry) {
@@ -103,10 +111,7 @@ func (e *Engine) plausible(t, since time.Time) time.Time {
 
 // endAttempt frees an attempt's slot, then finishes its run or has it tried again.
 func (e *Engine) endAttempt(s *session, r *entry, result *run.Result) {
-	delete(s.attempts, r.ID)
-	r.job.assigned--
-	r.parked.Leave()
-
+	e.release(s, r)
 	a := r.editAttempt()
 	if a.StartedAt.IsZero() && !result.StartedAt.IsZero() {
 		a.StartedAt = e.plausible(result.StartedAt, r.CreatedAt)

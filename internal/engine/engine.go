@@ -81,6 +81,8 @@ type Engine struct {
 	random  *rand.Rand
 	now     Now
 	lastID  run.ID
+	// halt is why dispatch is paused, or empty.
+	halt string
 
 	runs     map[run.ID]*entry
 	spaces   map[string]*space
@@ -123,7 +125,10 @@ func (e *Engine) Step(now Now, in []Command) Turn {
 		c.apply(e)
 	}
 	e.runTimers()
-	e.dispatch()
+	if e.halt == "" {
+		expire(&e.fires, e.now.Wall.UnixMicro(), e.fire)
+		e.dispatch()
+	}
 	return e.endTurn()
 }
 
@@ -148,7 +153,6 @@ func (e *Engine) runTimers() {
 	expire(&e.retired, 0, e.cancelRetired)
 	expire(&e.overdue, wall, e.flagOverdue)
 	expire(&e.delayed, wall, e.place)
-	expire(&e.fires, wall, e.fire)
 }
 
 func expire[T any](timers *queue.Heap[T], now int64, handle func(T)) {
@@ -158,12 +162,15 @@ func expire[T any](timers *queue.Heap[T], now int64, handle func(T)) {
 }
 
 func (e *Engine) wake() time.Duration {
-	if e.classes.stirred.Len() > 0 {
+	wall, mono := e.now.Wall.UnixMicro(), e.now.Mono.Microseconds()
+	wake := min(until(&e.leases, mono), until(&e.absences, mono), until(&e.retired, 0), until(&e.overdue, wall), until(&e.delayed, wall))
+	switch {
+	case e.halt != "":
+		return wake
+	case e.classes.stirred.Len() > 0:
 		return 0
 	}
-	wall, mono := e.now.Wall.UnixMicro(), e.now.Mono.Microseconds()
-	return min(until(&e.leases, mono), until(&e.absences, mono), until(&e.retired, 0),
-		until(&e.overdue, wall), until(&e.delayed, wall), until(&e.fires, wall))
+	return min(wake, until(&e.fires, wall))
 }
 
 func until[T any](timers *queue.Heap[T], now int64) time.Duration {

@@ -22,6 +22,7 @@ func Load(now Now, from *run.Snapshot, options Options) *Engine {
 		random:   rand.New(rand.NewPCG(options.Seed, 0)), //nolint:gosec // jitter, which must repeat from a seed
 		now:      now,
 		lastID:   from.LastID,
+		halt:     from.Halt,
 		runs:     make(map[run.ID]*entry, len(from.Runs)),
 		spaces:   map[string]*space{},
 		jobs:     make(map[job.Key]*jobState, len(from.Jobs)),

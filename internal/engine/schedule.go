@@ -51,7 +51,7 @@ func (e *Engine) restartSchedule(j *jobState) {
 
 // fireOnTime fires what has just come due, before a command stops the schedule.
 func (e *Engine) fireOnTime(j *jobState) {
-	for j.fire.Queued() && !j.due.After(e.now.Wall) && e.now.Wall.Sub(j.due) < lateLimit {
+	for e.halt == "" && j.fire.Queued() && !j.due.After(e.now.Wall) && e.now.Wall.Sub(j.due) < lateLimit {
 		e.fire(j)
 	}
 }

@@ -120,6 +120,11 @@ func (e *Engine) adopt(s *session, held []run.Ref) {
 	arrived := make(map[run.ID]bool, len(held))
 	for _, ref := range held {
 		r := s.current(ref)
+		if r == nil && e.wentBack() {
+			if r = e.reclaim(s, ref); r == nil && e.runs[ref.Run] == nil {
+				continue // its run may be one that the database has lost
+			}
+		}
 		if r != nil {
 			arrived[r.ID] = true
 		}
@@ -130,6 +135,8 @@ func (e *Engine) adopt(s *session, held []run.Ref) {
 	for _, r := range s.held() {
 		switch {
 		case arrived[r.ID]:
+		case e.wentBack():
+			e.lose(s, r, false, "worker %s no longer has the attempt, whose end the database may have lost")
 		case r.State == run.Dispatched && !r.Stopping && r.plan != nil:
 			e.send(s, r)
 		default:

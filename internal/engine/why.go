@@ -43,6 +43,8 @@ func (e *Engine) reason(r *entry) string {
 		return fmt.Sprintf("waiting for %s to end (overlap: %s)", j.turnHolder(e), r.plan.OverlapPolicy())
 	case r.parked.In(&j.held):
 		return fmt.Sprintf("job %s is paused", j.Key.Name)
+	case e.halt != "":
+		return "dispatch is paused: " + e.halt
 	default:
 		return e.classReason(e.classOf(r))
 	}
@@ -153,6 +155,8 @@ func (e *Engine) Explain(namespace string, id run.ID) *Explanation {
 			x.Details = append(x.Details, strings.TrimSuffix(fmt.Sprintf("run %s is %s: %s", holder.ID, holder.State, e.reason(holder)), ": "))
 			x.Fixes = []string{fmt.Sprintf("gridjob cancel %s%s", holder.ID, scope)}
 		}
+	case e.halt != "":
+		x.Fixes = []string{"gridjob resume dispatch"}
 	case r.plan != nil && r.parked.In(&e.classOf(r).ready):
 		e.explainPlacement(&x, r, e.classOf(r))
 	}

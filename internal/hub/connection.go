@@ -117,7 +117,7 @@ func (c *connection) send(ctx context.Context, stream Stream, logLimit int64) er
 			out.next.Stops = append(out.next.Stops, wire.Map(mail.Stops, wire.Ref)...)
 			out.next.Acks = append(out.next.Acks, wire.Map(mail.Acks, wire.Ref)...)
 		}
-		out.next.Renewed = renewed
+		out.next.Renewed, out.next.Position = renewed, wire.Position(c.term.Position())
 		if err := c.sendAssignments(&out, mails); err != nil {
 			return err
 		}

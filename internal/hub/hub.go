@@ -49,6 +49,7 @@ func (h *Hub) Serve(ctx context.Context, stream Stream, abort func()) error {
 	c := newConnection(h.Leader.Term(), hello.Session, cancel)
 	hello.Link = c
 	defer c.reportLost()
+	c.term.Witness(wire.FromPosition(first.GetHello().GetPosition()), "worker "+hello.Spec.Name)
 	if err := c.term.Do(ctx, hello); err != nil {
 		return err
 	}

@@ -4,13 +4,15 @@ package leader
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/engine"
-	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/store"
 )
 
@@ -29,53 +31,117 @@ type Leader struct {
 	// born is the zero of the monotonic clock.
 	born    time.Time
 	current atomic.Pointer[Term]
+
+	mu sync.Mutex
+	// seen is the newest position that this server has heard of.
+	seen run.Position
 }
 
-// Start loads the store, and commits a first turn that begins with the given
-// commands, so that they take effect before any schedule catches up.
-func Start(ctx context.Context, cfg Config, first ...engine.Command) (*Leader, error) {
+// New returns a Leader that is not leading yet.
+func New(cfg Config) *Leader {
 	l := &Leader{cfg: cfg, born: time.Now()}
-	return l, l.begin(ctx, first)
+	none := newTerm(l)
+	none.end(errors.New("it is not the leader"))
+	l.current.Store(none)
+	return l
 }
+
+// Term returns the current term. If that has ended, its methods say why.
+func (l *Leader) Term() *Term { return l.current.Load() }
 
 func (l *Leader) now() engine.Now {
 	now := time.Now()
 	return engine.Now{Wall: now, Mono: now.Sub(l.born)}
 }
 
-func (l *Leader) begin(ctx context.Context, first []engine.Command) error {
+// Witness hears of a position that the database once had. The current term, or
+// else the next, pauses dispatch if the database has since gone back.
+func (l *Leader) Witness(seen run.Position, by string) {
+	l.remember(seen)
+	l.Term().Witness(seen, by)
+}
+
+// Seen returns the newest position that this server has reached or heard of.
+func (l *Leader) Seen() run.Position { return l.remember(l.Term().Position()) }
+
+func (l *Leader) remember(p run.Position) run.Position {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p.After(l.seen) {
+		l.seen = p
+	}
+	return l.seen
+}
+
+// Begin loads the store, and commits a first turn that starts with the given
+// commands, so that they take effect before any schedule catches up. Lead must follow.
+func (l *Leader) Begin(ctx context.Context, first ...engine.Command) error {
 	fence, snapshot, err := l.cfg.Store.Load(ctx)
 	if err != nil {
 		return err
 	}
-	t := newTerm(l, fence, engine.Load(l.now(), snapshot, engine.Options{LiveLimit: l.cfg.LiveLimit, Seed: rand.Uint64()}))
-	if err := t.commit(ctx, first, false); err != nil {
+	t := newTerm(l)
+	t.fence, t.origin = fence, fence.Origin()
+	t.engine = engine.Load(l.now(), snapshot, engine.Options{LiveLimit: l.cfg.LiveLimit, Seed: rand.Uint64()})
+	if halt := t.judge(l.Seen(), "a server"); halt != nil {
+		first = append([]engine.Command{halt}, first...)
+	} else if snapshot.Halt != "" {
+		l.warnHalted(snapshot.Halt)
+	}
+	if err := t.commit(ctx, first, true); err != nil {
 		return err
 	}
 	l.current.Store(t)
 	return nil
 }
 
-// Run serves until ctx ends.
-func (l *Leader) Run(ctx context.Context) {
+func (l *Leader) warnHalted(reason string) {
+	l.cfg.Log.Warn("dispatch is paused until `gridjob resume dispatch`", "reason", reason)
+}
+
+// Lead schedules until ctx ends. It gives up sooner, with an error, if another
+// leader fences it or if the store cannot be loaded for several seconds, so
+// that a healthier server can have its turn.
+func (l *Leader) Lead(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	go l.expireKeys(ctx)
 	for {
-		t := l.current.Load()
+		if err := l.ensureTerm(ctx); err != nil {
+			return unlessEnded(ctx, err)
+		}
+		t := l.Term()
 		err := t.serve(ctx)
 		t.end(err)
-		for pause := 10 * time.Millisecond; err != nil; pause = min(2*pause, time.Second) {
-			if ctx.Err() != nil {
-				return
-			}
-			l.cfg.Log.Error("scheduling is stopped until the database can be loaded again", "error", err)
-			select {
-			case <-time.After(pause):
-				err = l.begin(ctx, nil)
-			case <-ctx.Done():
-			}
+		if ctx.Err() != nil || errors.Is(err, store.ErrFenced) {
+			return unlessEnded(ctx, err)
 		}
-		l.cfg.Log.Info("scheduling has resumed")
+		l.cfg.Log.Error("a commit failed, so the scheduler's state is being loaded again", "error", err)
 	}
+}
+
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (l *Leader) ensureTerm(ctx context.Context) error {
+	const patience = 5 * time.Second
+	for began, pause := time.Now(), 10*time.Millisecond; l.Term().Err() != nil; pause = min(2*pause, 250*time.Millisecond) {
+		// The pause comes first, so that a process which was frozen learns that
+		// it has been deposed before it fences its successor.
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err := l.Begin(ctx); errors.Is(err, store.ErrFenced) || err != nil && time.Since(began) > patience {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Leader) expireKeys(ctx context.Context) {
@@ -89,11 +155,4 @@ func (l *Leader) expireKeys(ctx context.Context) {
 			}
 		}
 	}
-}
-
-// Term returns the current term. If that has ended, its methods say why.
-func (l *Leader) Term() *Term { return l.current.Load() }
-
-func unavailable(cause error) error {
-	return refusal.Unavailable.Errorf("the server is not scheduling at the moment: %v", cause)
 }

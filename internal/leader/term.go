@@ -2,13 +2,14 @@ package leader
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/engine"
 	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/refusal"
 	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/store"
 )
@@ -24,8 +25,10 @@ type Term struct {
 	engine *engine.Engine
 	wake   time.Duration
 
-	mu    sync.Mutex
-	inbox []request
+	mu       sync.Mutex
+	inbox    []request
+	position run.Position
+	origin   store.Origin
 	// arrived holds a signal while the inbox may not be empty.
 	arrived chan struct{}
 
@@ -44,8 +47,8 @@ type request struct {
 	then func(*engine.Engine)
 }
 
-func newTerm(l *Leader, fence *store.Fence, e *engine.Engine) *Term {
-	return &Term{leader: l, fence: fence, engine: e, arrived: make(chan struct{}, 1), done: make(chan struct{})}
+func newTerm(l *Leader) *Term {
+	return &Term{leader: l, arrived: make(chan struct{}, 1), done: make(chan struct{})}
 }
 
 // Done is closed when the term ends.
@@ -62,11 +65,33 @@ func (t *Term) Err() error {
 }
 
 func (t *Term) end(cause error) {
-	if errors.Is(cause, context.Canceled) {
-		cause = errors.New("it is shutting down")
-	}
-	t.cause, t.engine = unavailable(cause), nil
+	t.cause, t.engine, t.fence = refusal.Unavailable.Errorf("the server is not scheduling: %v", cause), nil, nil
 	close(t.done)
+}
+
+// Position returns how far the term's commits have got.
+func (t *Term) Position() run.Position {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.position
+}
+
+// Witness pauses dispatch if someone has seen more of the database than this
+// term found in it. That takes effect before any command posted afterwards.
+func (t *Term) Witness(seen run.Position, by string) {
+	if halt := t.judge(seen, by); halt != nil {
+		t.Post(halt)
+	}
+}
+
+func (t *Term) judge(seen run.Position, by string) engine.Command {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lost := t.origin.Lost(seen)
+	if lost == 0 {
+		return nil
+	}
+	return &engine.Halt{Reason: fmt.Sprintf("%s: %s has seen at least %d more commits than it holds", run.WentBack, by, lost)}
 }
 
 func (t *Term) post(r request) {
@@ -143,6 +168,11 @@ func (t *Term) await(ctx context.Context, r request) error {
 // serve runs turns until one fails or ctx ends. What arrives during a commit
 // forms the next turn, so there is no batching timer.
 func (t *Term) serve(ctx context.Context) error {
+	// A commit that is under way gets a moment to end, so that an orderly
+	// handover leaves no caller in doubt.
+	committing, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, abandon) })()
 	timer := time.NewTimer(t.wake)
 	defer timer.Stop()
 	for {
@@ -150,7 +180,9 @@ func (t *Term) serve(ctx context.Context) error {
 		case <-t.arrived:
 		case <-timer.C:
 		case <-ctx.Done():
-			return ctx.Err()
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		requests := t.take()
 		var commands []engine.Command
@@ -161,7 +193,7 @@ func (t *Term) serve(ctx context.Context) error {
 			}
 		}
 		began := time.Now()
-		if err := t.commit(ctx, commands, prove); err != nil {
+		if err := t.commit(committing, commands, prove); err != nil {
 			return err
 		}
 		for _, r := range requests {
@@ -204,6 +236,12 @@ func (t *Term) commit(ctx context.Context, commands []engine.Command, prove bool
 		if err := t.leader.cfg.Store.Commit(ctx, t.fence, &turn.Changes); err != nil {
 			return err
 		}
+		t.mu.Lock()
+		t.position, t.origin = t.fence.Position(), t.fence.Origin()
+		t.mu.Unlock()
+	}
+	if halt := turn.Changes.Halt; halt != nil && *halt != "" {
+		t.leader.warnHalted(*halt)
 	}
 	for _, mail := range turn.Mail {
 		mail.To.Deliver(mail)

@@ -19,22 +19,43 @@ type Changes struct {
 	// Forgotten names the workers to remove.
 	Forgotten []string
 	Keys      []Key
+	// Halt, when set, is the new reason that dispatch is paused for; empty to resume.
+	Halt *string
 }
 
 // Empty reports whether there is nothing to commit.
 func (c *Changes) Empty() bool {
-	return len(c.Runs)+len(c.Jobs)+len(c.Versions)+len(c.Workers)+len(c.Forgotten)+len(c.Keys) == 0
+	return len(c.Runs)+len(c.Jobs)+len(c.Versions)+len(c.Workers)+len(c.Forgotten)+len(c.Keys) == 0 && c.Halt == nil
 }
 
 // Snapshot is what a new leader starts from.
 type Snapshot struct {
 	LastID ID
+	// Halt is why dispatch is paused, or empty.
+	Halt string
 	// Runs holds the unfinished runs, by rising id.
 	Runs []*Run
 	Jobs []*Job
 	// Versions holds each job's current version, and those that Runs began with.
 	Versions []Version
 	Workers  []*Worker
+}
+
+// WentBack begins the reason for a halt that follows a loss of commits.
+const WentBack = "the database has gone back"
+
+// Position is how far a database has got. Whoever remembers one can tell when
+// the database has gone back.
+type Position struct {
+	// Database is a random number that a database and its copies share.
+	Database int64
+	// Epoch identifies the leader's term, and Seq counts the commits of all terms.
+	Epoch, Seq int64
+}
+
+// After reports whether p is newer than o, or is of another database.
+func (p Position) After(o Position) bool {
+	return p.Database != 0 && (p.Database != o.Database || p.Epoch > o.Epoch || p.Epoch == o.Epoch && p.Seq > o.Seq)
 }
 
 // Job is what is kept about a job's name, across its versions.

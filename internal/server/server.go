@@ -191,8 +191,8 @@ func (s *Server) lead(ctx context.Context, plans []*expr.Plan) error {
 	if plans != nil {
 		first = append(first, &engine.Apply{Plans: plans, Owner: folderOwner, By: "server", Prune: true})
 	}
-	s.leader, err = leader.Start(ctx, leader.Config{Store: s.store, LiveLimit: s.cfg.LiveLimit, Log: s.cfg.Log}, first...)
-	return err
+	s.leader = leader.New(leader.Config{Store: s.store, LiveLimit: s.cfg.LiveLimit, Log: s.cfg.Log})
+	return s.leader.Begin(ctx, first...)
 }
 
 // serve starts the leader's loop and the listener.
@@ -231,7 +231,7 @@ func (s *Server) serve(ctx context.Context) (err error) {
 	resigned := make(chan struct{})
 	go func() {
 		defer close(resigned)
-		s.leader.Run(leading)
+		_ = s.leader.Lead(leading)
 	}()
 	s.onClose(func() error {
 		// The end of the term ends every stream and long poll.

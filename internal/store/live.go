@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -120,7 +121,7 @@ func (s *Store) writeLive(ctx context.Context, b *sqldb.Batch, at *Fence, runs [
 	for _, r := range runs {
 		byGroup[groupOf(r.ID)] = append(byGroup[groupOf(r.ID)], r)
 	}
-	tidy := at.live.dueForTidying(at.seq)
+	tidy := at.live.dueForTidying(at.position.Seq)
 	for _, id := range tidy {
 		if _, touched := byGroup[id]; !touched {
 			byGroup[id] = nil
@@ -192,7 +193,7 @@ func (w *liveWrite) change(ctx context.Context, id groupID, runs []*run.Run, tid
 		g, pack = group{live: g.live}, current.pack()
 	}
 	err := w.appendRows(id, &g, pack)
-	w.at.live.put(id, g, w.at.seq)
+	w.at.live.put(id, g, w.at.position.Seq)
 	return err
 }
 
@@ -243,12 +244,12 @@ func (s *Store) loadLive(ctx context.Context, at *Fence, into *run.Snapshot) err
 			into.Runs = append(into.Runs, r)
 			g.live.set(r.ID, true)
 		}
-		at.live.put(id, g, 0)
+		at.live.put(id, g, at.position.Seq)
 		g = group{}
 		clear(current)
 		return nil
 	}
-	err := s.readPacks(ctx, 0, (groupOf(into.LastID) + 1).row(0), func(rowID int64, pack *record.Pack) error {
+	err := s.readPacks(ctx, 0, math.MaxInt64, func(rowID int64, pack *record.Pack) error {
 		if groupOfRow(rowID) != id {
 			if err := finishGroup(); err != nil {
 				return err

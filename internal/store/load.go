@@ -19,20 +19,10 @@ func (s *Store) Load(ctx context.Context) (*Fence, *run.Snapshot, error) {
 			return nil, nil, fmt.Errorf("loading the scheduler's state: %w", err)
 		}
 	}
+	if n := len(snapshot.Runs); n > 0 {
+		snapshot.LastID = max(snapshot.LastID, snapshot.Runs[n-1].ID)
+	}
 	return at, snapshot, nil
-}
-
-func (s *Store) newEpoch(ctx context.Context, at *Fence, into *run.Snapshot) error {
-	if err := s.db.QueryRow(ctx, "SELECT epoch FROM leader WHERE id = 1").Scan(&at.epoch); err != nil {
-		return err
-	}
-	var b sqldb.Batch
-	b.Guard(ErrFenced, "UPDATE leader SET epoch = epoch + 1, seq = 0 WHERE id = 1 AND epoch = ?", at.epoch)
-	at.epoch++
-	if err := s.db.Commit(ctx, &b); err != nil {
-		return err
-	}
-	return s.db.QueryRow(ctx, "SELECT last_run FROM leader WHERE id = 1").Scan(&into.LastID)
 }
 
 func (s *Store) loadJobs(ctx context.Context, _ *Fence, into *run.Snapshot) error {

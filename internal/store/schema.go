@@ -3,8 +3,8 @@ package store
 import "github.com/gridjob/gridjob/internal/sqldb"
 
 var schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
-	`CREATE TABLE leader (id {id}, epoch {int}, seq {int}, last_run {int})`,
-	`INSERT INTO leader (id, epoch, seq, last_run) VALUES (1, 0, 0, 0)`,
+	// The first leader makes the one row.
+	`CREATE TABLE leader (id {id}, database_id {int}, epoch {int}, seq {int}, last_run {int}, halt {bytes}, resumed {int})`,
 
 	`CREATE TABLE jobs (namespace {name}, name {name}, version {int}, record {bytes}, PRIMARY KEY (namespace, name))`,
 	`CREATE TABLE job_versions (namespace {name}, name {name}, version {int}, applied_at {int}, applied_by {name}, definition {bytes},

@@ -11,9 +11,6 @@ import (
 	"github.com/gridjob/gridjob/internal/wire"
 )
 
-// ErrFenced means that another leader has loaded the store since this one did.
-var ErrFenced = errors.New("another leader has taken over the database")
-
 // Store is the scheduler's tables. Its reads are safe for concurrent use.
 type Store struct {
 	db *sqldb.DB
@@ -24,20 +21,12 @@ func Open(ctx context.Context, db *sqldb.DB) (*Store, error) {
 	return &Store{db: db}, db.Migrate(ctx, schema)
 }
 
-// Fence is one leader's right to write. It is not safe for concurrent use, and
-// is spent once a commit fails.
-type Fence struct {
-	epoch, seq int64
-	live       liveIndex
-}
-
 // Commit writes a turn's changes as one transaction, and returns once they are
 // on disk. With none it only proves that the fence still holds. After any error
 // the changes may or may not be stored, and the leader must load again.
 func (s *Store) Commit(ctx context.Context, at *Fence, c *run.Changes) error {
 	var b sqldb.Batch
-	b.Guard(ErrFenced, "UPDATE leader SET seq = seq + 1, last_run = ? WHERE id = 1 AND epoch = ? AND seq = ?", int64(c.LastID), at.epoch, at.seq)
-	at.seq++
+	at.advance(&b, c)
 	err := errors.Join(s.writeLive(ctx, &b, at, c.Runs), writeHistory(&b, c.Runs), writeJobs(&b, c), writeWorkers(&b, c), writeKeys(&b, c.Keys))
 	if err != nil {
 		return err

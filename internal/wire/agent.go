@@ -22,6 +22,16 @@ func FromRef[M AboutAttempt](m M) run.Ref {
 	return run.Ref{Run: run.ID(m.GetRun()), Attempt: m.GetAttempt()}
 }
 
+// Position converts how far a database has got.
+func Position(p run.Position) *pb.Position {
+	return &pb.Position{Database: p.Database, Epoch: p.Epoch, Seq: p.Seq}
+}
+
+// FromPosition undoes Position.
+func FromPosition(m *pb.Position) run.Position {
+	return run.Position{Database: m.GetDatabase(), Epoch: m.GetEpoch(), Seq: m.GetSeq()}
+}
+
 // WorkerSpec converts what a worker was started with.
 func WorkerSpec(s run.WorkerSpec) *pb.WorkerSpec {
 	return &pb.WorkerSpec{

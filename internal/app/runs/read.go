@@ -19,28 +19,30 @@ func (s *Service) Get(ctx context.Context, name Name) (*run.Run, error) {
 	live, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) (*run.Run, error) {
 		return e.Run(name.Namespace, name.ID), nil
 	})
-	if live != nil || err != nil {
-		return live, err
+	if live != nil {
+		return live, nil
 	}
-	return s.finished(ctx, name)
+	return s.finished(ctx, name, err)
 }
 
-func (s *Service) finished(ctx context.Context, name Name) (*run.Run, error) {
+// finished looks in history, which any server can read. If the leader could not
+// be asked, that is the error for a run that is not there.
+func (s *Service) finished(ctx context.Context, name Name, unasked error) (*run.Run, error) {
 	found, err := s.Store.Finished(ctx, name.Namespace, name.ID)
-	if err != nil {
-		return nil, err
-	}
 	if len(found) == 0 {
-		return nil, refusal.NotFound.Errorf("no run %s in namespace %.128s", name.ID, name.Namespace)
+		return nil, cmp.Or(unasked, err, refusal.NotFound.Errorf("no run %s in namespace %.128s", name.ID, name.Namespace))
 	}
 	return found[0], nil
 }
 
 // List returns a page of runs, newest first, and the Before of the next page, or 0.
 func (s *Service) List(ctx context.Context, f run.Filter) (page []*run.Run, next run.ID, err error) {
-	live, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) ([]*run.Run, error) { return e.Runs(f), nil })
-	if err != nil {
-		return nil, 0, err
+	var live []*run.Run
+	if len(f.States) == 0 || slices.ContainsFunc(f.States, func(s run.State) bool { return !s.Final() }) {
+		live, err = leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) ([]*run.Run, error) { return e.Runs(f), nil })
+		if err != nil {
+			return nil, 0, err
+		}
 	}
 	history, more, err := s.Store.History(ctx, f)
 	if err != nil {
@@ -94,10 +96,10 @@ func (s *Service) Explain(ctx context.Context, name Name) (*engine.Explanation, 
 	live, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) (*engine.Explanation, error) {
 		return e.Explain(name.Namespace, name.ID), nil
 	})
-	if live != nil || err != nil {
-		return live, err
+	if live != nil {
+		return live, nil
 	}
-	r, err := s.finished(ctx, name)
+	r, err := s.finished(ctx, name, err)
 	if err != nil {
 		return nil, err
 	}

@@ -239,7 +239,9 @@ type Hello struct {
 	Session string      `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
 	Spec    *WorkerSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Every attempt that the worker has been given and whose result is not acknowledged.
-	Held          []*AttemptRef `protobuf:"bytes,3,rep,name=held,proto3" json:"held,omitempty"`
+	Held []*AttemptRef `protobuf:"bytes,3,rep,name=held,proto3" json:"held,omitempty"`
+	// The last one that a server sent.
+	Position      *Position `protobuf:"bytes,4,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +297,75 @@ func (x *Hello) GetHeld() []*AttemptRef {
 	return nil
 }
 
+func (x *Hello) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+// How far a database has got. A leader that starts from less than a worker has
+// seen knows that the database has gone back.
+type Position struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Database      int64                  `protobuf:"varint,1,opt,name=database,proto3" json:"database,omitempty"`
+	Epoch         int64                  `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Seq           int64                  `protobuf:"varint,3,opt,name=seq,proto3" json:"seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Position) Reset() {
+	*x = Position{}
+	mi := &file_gridjob_v1_agent_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Position) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Position) ProtoMessage() {}
+
+func (x *Position) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_agent_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Position.ProtoReflect.Descriptor instead.
+func (*Position) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Position) GetDatabase() int64 {
+	if x != nil {
+		return x.Database
+	}
+	return 0
+}
+
+func (x *Position) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Position) GetSeq() int64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
 type WorkerMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Hello *Hello                 `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`
@@ -310,7 +381,7 @@ type WorkerMessage struct {
 
 func (x *WorkerMessage) Reset() {
 	*x = WorkerMessage{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[3]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -322,7 +393,7 @@ func (x *WorkerMessage) String() string {
 func (*WorkerMessage) ProtoMessage() {}
 
 func (x *WorkerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[3]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -335,7 +406,7 @@ func (x *WorkerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerMessage.ProtoReflect.Descriptor instead.
 func (*WorkerMessage) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{3}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *WorkerMessage) GetHello() *Hello {
@@ -384,7 +455,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[4]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +467,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[4]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +480,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Start) GetRun() int64 {
@@ -456,7 +527,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[5]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +539,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[5]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +552,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{5}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Result) GetRun() int64 {
@@ -571,14 +642,15 @@ type ServerMessage struct {
 	// Results that are on disk, or that no longer matter.
 	Acks []*AttemptRef `protobuf:"bytes,4,rep,name=acks,proto3" json:"acks,omitempty"`
 	// In the first message: how many bytes of an attempt's log the server keeps.
-	LogLimit      int64 `protobuf:"varint,5,opt,name=log_limit,json=logLimit,proto3" json:"log_limit,omitempty"`
+	LogLimit      int64     `protobuf:"varint,5,opt,name=log_limit,json=logLimit,proto3" json:"log_limit,omitempty"`
+	Position      *Position `protobuf:"bytes,6,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ServerMessage) Reset() {
 	*x = ServerMessage{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[6]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +662,7 @@ func (x *ServerMessage) String() string {
 func (*ServerMessage) ProtoMessage() {}
 
 func (x *ServerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[6]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +675,7 @@ func (x *ServerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerMessage.ProtoReflect.Descriptor instead.
 func (*ServerMessage) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{6}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ServerMessage) GetStops() []*AttemptRef {
@@ -641,6 +713,13 @@ func (x *ServerMessage) GetLogLimit() int64 {
 	return 0
 }
 
+func (x *ServerMessage) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
 type Assignment struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Run       int64                  `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -668,7 +747,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[7]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +759,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[7]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +772,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Assignment) GetRun() int64 {
@@ -844,7 +923,7 @@ type Process struct {
 
 func (x *Process) Reset() {
 	*x = Process{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[8]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +935,7 @@ func (x *Process) String() string {
 func (*Process) ProtoMessage() {}
 
 func (x *Process) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[8]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +948,7 @@ func (x *Process) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Process.ProtoReflect.Descriptor instead.
 func (*Process) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Process) GetRun() string {
@@ -926,7 +1005,7 @@ type HttpRequest struct {
 
 func (x *HttpRequest) Reset() {
 	*x = HttpRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1017,7 @@ func (x *HttpRequest) String() string {
 func (*HttpRequest) ProtoMessage() {}
 
 func (x *HttpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1030,7 @@ func (x *HttpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HttpRequest.ProtoReflect.Descriptor instead.
 func (*HttpRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HttpRequest) GetMethod() string {
@@ -991,7 +1070,7 @@ type AppendLogsRequest struct {
 
 func (x *AppendLogsRequest) Reset() {
 	*x = AppendLogsRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1082,7 @@ func (x *AppendLogsRequest) String() string {
 func (*AppendLogsRequest) ProtoMessage() {}
 
 func (x *AppendLogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1095,7 @@ func (x *AppendLogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendLogsRequest.ProtoReflect.Descriptor instead.
 func (*AppendLogsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AppendLogsRequest) GetChunks() []*LogChunk {
@@ -1039,7 +1118,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1130,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1143,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LogChunk) GetRun() int64 {
@@ -1103,7 +1182,7 @@ type AppendLogsResponse struct {
 
 func (x *AppendLogsResponse) Reset() {
 	*x = AppendLogsResponse{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1194,7 @@ func (x *AppendLogsResponse) String() string {
 func (*AppendLogsResponse) ProtoMessage() {}
 
 func (x *AppendLogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1207,7 @@ func (x *AppendLogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendLogsResponse.ProtoReflect.Descriptor instead.
 func (*AppendLogsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 type SaveCheckpointRequest struct {
@@ -1144,7 +1223,7 @@ type SaveCheckpointRequest struct {
 
 func (x *SaveCheckpointRequest) Reset() {
 	*x = SaveCheckpointRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1235,7 @@ func (x *SaveCheckpointRequest) String() string {
 func (*SaveCheckpointRequest) ProtoMessage() {}
 
 func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1248,7 @@ func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*SaveCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SaveCheckpointRequest) GetSession() string {
@@ -1211,7 +1290,7 @@ type EndSessionRequest struct {
 
 func (x *EndSessionRequest) Reset() {
 	*x = EndSessionRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1302,7 @@ func (x *EndSessionRequest) String() string {
 func (*EndSessionRequest) ProtoMessage() {}
 
 func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1315,7 @@ func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSessionRequest.ProtoReflect.Descriptor instead.
 func (*EndSessionRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EndSessionRequest) GetSession() string {
@@ -1277,11 +1356,16 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\aversion\x18\b \x01(\tR\aversion\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"y\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12*\n" +
 	"\x04spec\x18\x02 \x01(\v2\x16.gridjob.v1.WorkerSpecR\x04spec\x12*\n" +
-	"\x04held\x18\x03 \x03(\v2\x16.gridjob.v1.AttemptRefR\x04held\"\xc9\x01\n" +
+	"\x04held\x18\x03 \x03(\v2\x16.gridjob.v1.AttemptRefR\x04held\x120\n" +
+	"\bposition\x18\x04 \x01(\v2\x14.gridjob.v1.PositionR\bposition\"N\n" +
+	"\bPosition\x12\x1a\n" +
+	"\bdatabase\x18\x01 \x01(\x03R\bdatabase\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x10\n" +
+	"\x03seq\x18\x03 \x01(\x03R\x03seq\"\xc9\x01\n" +
 	"\rWorkerMessage\x12'\n" +
 	"\x05hello\x18\x01 \x01(\v2\x11.gridjob.v1.HelloR\x05hello\x12\x1c\n" +
 	"\theartbeat\x18\x02 \x01(\x03R\theartbeat\x12\x18\n" +
@@ -1313,13 +1397,14 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_codeB\x0e\n" +
-	"\f_retry_after\"\xda\x01\n" +
+	"\f_retry_after\"\x8c\x02\n" +
 	"\rServerMessage\x12,\n" +
 	"\x05stops\x18\x01 \x03(\v2\x16.gridjob.v1.AttemptRefR\x05stops\x12\x18\n" +
 	"\arenewed\x18\x02 \x01(\x03R\arenewed\x128\n" +
 	"\vassignments\x18\x03 \x03(\v2\x16.gridjob.v1.AssignmentR\vassignments\x12*\n" +
 	"\x04acks\x18\x04 \x03(\v2\x16.gridjob.v1.AttemptRefR\x04acks\x12\x1b\n" +
-	"\tlog_limit\x18\x05 \x01(\x03R\blogLimit\"\xc8\x03\n" +
+	"\tlog_limit\x18\x05 \x01(\x03R\blogLimit\x120\n" +
+	"\bposition\x18\x06 \x01(\v2\x14.gridjob.v1.PositionR\bposition\"\xc8\x03\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
@@ -1406,61 +1491,64 @@ func file_gridjob_v1_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_gridjob_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gridjob_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_gridjob_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_gridjob_v1_agent_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: gridjob.v1.Outcome
 	(*AttemptRef)(nil),            // 1: gridjob.v1.AttemptRef
 	(*WorkerSpec)(nil),            // 2: gridjob.v1.WorkerSpec
 	(*Hello)(nil),                 // 3: gridjob.v1.Hello
-	(*WorkerMessage)(nil),         // 4: gridjob.v1.WorkerMessage
-	(*Start)(nil),                 // 5: gridjob.v1.Start
-	(*Result)(nil),                // 6: gridjob.v1.Result
-	(*ServerMessage)(nil),         // 7: gridjob.v1.ServerMessage
-	(*Assignment)(nil),            // 8: gridjob.v1.Assignment
-	(*Process)(nil),               // 9: gridjob.v1.Process
-	(*HttpRequest)(nil),           // 10: gridjob.v1.HttpRequest
-	(*AppendLogsRequest)(nil),     // 11: gridjob.v1.AppendLogsRequest
-	(*LogChunk)(nil),              // 12: gridjob.v1.LogChunk
-	(*AppendLogsResponse)(nil),    // 13: gridjob.v1.AppendLogsResponse
-	(*SaveCheckpointRequest)(nil), // 14: gridjob.v1.SaveCheckpointRequest
-	(*EndSessionRequest)(nil),     // 15: gridjob.v1.EndSessionRequest
-	nil,                           // 16: gridjob.v1.WorkerSpec.TagsEntry
-	nil,                           // 17: gridjob.v1.Result.MetricsEntry
-	nil,                           // 18: gridjob.v1.Process.EnvEntry
-	nil,                           // 19: gridjob.v1.HttpRequest.HeadersEntry
-	(*emptypb.Empty)(nil),         // 20: google.protobuf.Empty
+	(*Position)(nil),              // 4: gridjob.v1.Position
+	(*WorkerMessage)(nil),         // 5: gridjob.v1.WorkerMessage
+	(*Start)(nil),                 // 6: gridjob.v1.Start
+	(*Result)(nil),                // 7: gridjob.v1.Result
+	(*ServerMessage)(nil),         // 8: gridjob.v1.ServerMessage
+	(*Assignment)(nil),            // 9: gridjob.v1.Assignment
+	(*Process)(nil),               // 10: gridjob.v1.Process
+	(*HttpRequest)(nil),           // 11: gridjob.v1.HttpRequest
+	(*AppendLogsRequest)(nil),     // 12: gridjob.v1.AppendLogsRequest
+	(*LogChunk)(nil),              // 13: gridjob.v1.LogChunk
+	(*AppendLogsResponse)(nil),    // 14: gridjob.v1.AppendLogsResponse
+	(*SaveCheckpointRequest)(nil), // 15: gridjob.v1.SaveCheckpointRequest
+	(*EndSessionRequest)(nil),     // 16: gridjob.v1.EndSessionRequest
+	nil,                           // 17: gridjob.v1.WorkerSpec.TagsEntry
+	nil,                           // 18: gridjob.v1.Result.MetricsEntry
+	nil,                           // 19: gridjob.v1.Process.EnvEntry
+	nil,                           // 20: gridjob.v1.HttpRequest.HeadersEntry
+	(*emptypb.Empty)(nil),         // 21: google.protobuf.Empty
 }
 var file_gridjob_v1_agent_proto_depIdxs = []int32{
-	16, // 0: gridjob.v1.WorkerSpec.tags:type_name -> gridjob.v1.WorkerSpec.TagsEntry
+	17, // 0: gridjob.v1.WorkerSpec.tags:type_name -> gridjob.v1.WorkerSpec.TagsEntry
 	2,  // 1: gridjob.v1.Hello.spec:type_name -> gridjob.v1.WorkerSpec
 	1,  // 2: gridjob.v1.Hello.held:type_name -> gridjob.v1.AttemptRef
-	3,  // 3: gridjob.v1.WorkerMessage.hello:type_name -> gridjob.v1.Hello
-	5,  // 4: gridjob.v1.WorkerMessage.starts:type_name -> gridjob.v1.Start
-	6,  // 5: gridjob.v1.WorkerMessage.results:type_name -> gridjob.v1.Result
-	0,  // 6: gridjob.v1.Result.outcome:type_name -> gridjob.v1.Outcome
-	17, // 7: gridjob.v1.Result.metrics:type_name -> gridjob.v1.Result.MetricsEntry
-	1,  // 8: gridjob.v1.ServerMessage.stops:type_name -> gridjob.v1.AttemptRef
-	8,  // 9: gridjob.v1.ServerMessage.assignments:type_name -> gridjob.v1.Assignment
-	1,  // 10: gridjob.v1.ServerMessage.acks:type_name -> gridjob.v1.AttemptRef
-	9,  // 11: gridjob.v1.Assignment.process:type_name -> gridjob.v1.Process
-	10, // 12: gridjob.v1.Assignment.http:type_name -> gridjob.v1.HttpRequest
-	18, // 13: gridjob.v1.Process.env:type_name -> gridjob.v1.Process.EnvEntry
-	19, // 14: gridjob.v1.HttpRequest.headers:type_name -> gridjob.v1.HttpRequest.HeadersEntry
-	12, // 15: gridjob.v1.AppendLogsRequest.chunks:type_name -> gridjob.v1.LogChunk
-	1,  // 16: gridjob.v1.SaveCheckpointRequest.attempt:type_name -> gridjob.v1.AttemptRef
-	4,  // 17: gridjob.v1.AgentService.Attach:input_type -> gridjob.v1.WorkerMessage
-	11, // 18: gridjob.v1.AgentService.AppendLogs:input_type -> gridjob.v1.AppendLogsRequest
-	14, // 19: gridjob.v1.AgentService.SaveCheckpoint:input_type -> gridjob.v1.SaveCheckpointRequest
-	15, // 20: gridjob.v1.AgentService.EndSession:input_type -> gridjob.v1.EndSessionRequest
-	7,  // 21: gridjob.v1.AgentService.Attach:output_type -> gridjob.v1.ServerMessage
-	13, // 22: gridjob.v1.AgentService.AppendLogs:output_type -> gridjob.v1.AppendLogsResponse
-	20, // 23: gridjob.v1.AgentService.SaveCheckpoint:output_type -> google.protobuf.Empty
-	20, // 24: gridjob.v1.AgentService.EndSession:output_type -> google.protobuf.Empty
-	21, // [21:25] is the sub-list for method output_type
-	17, // [17:21] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	4,  // 3: gridjob.v1.Hello.position:type_name -> gridjob.v1.Position
+	3,  // 4: gridjob.v1.WorkerMessage.hello:type_name -> gridjob.v1.Hello
+	6,  // 5: gridjob.v1.WorkerMessage.starts:type_name -> gridjob.v1.Start
+	7,  // 6: gridjob.v1.WorkerMessage.results:type_name -> gridjob.v1.Result
+	0,  // 7: gridjob.v1.Result.outcome:type_name -> gridjob.v1.Outcome
+	18, // 8: gridjob.v1.Result.metrics:type_name -> gridjob.v1.Result.MetricsEntry
+	1,  // 9: gridjob.v1.ServerMessage.stops:type_name -> gridjob.v1.AttemptRef
+	9,  // 10: gridjob.v1.ServerMessage.assignments:type_name -> gridjob.v1.Assignment
+	1,  // 11: gridjob.v1.ServerMessage.acks:type_name -> gridjob.v1.AttemptRef
+	4,  // 12: gridjob.v1.ServerMessage.position:type_name -> gridjob.v1.Position
+	10, // 13: gridjob.v1.Assignment.process:type_name -> gridjob.v1.Process
+	11, // 14: gridjob.v1.Assignment.http:type_name -> gridjob.v1.HttpRequest
+	19, // 15: gridjob.v1.Process.env:type_name -> gridjob.v1.Process.EnvEntry
+	20, // 16: gridjob.v1.HttpRequest.headers:type_name -> gridjob.v1.HttpRequest.HeadersEntry
+	13, // 17: gridjob.v1.AppendLogsRequest.chunks:type_name -> gridjob.v1.LogChunk
+	1,  // 18: gridjob.v1.SaveCheckpointRequest.attempt:type_name -> gridjob.v1.AttemptRef
+	5,  // 19: gridjob.v1.AgentService.Attach:input_type -> gridjob.v1.WorkerMessage
+	12, // 20: gridjob.v1.AgentService.AppendLogs:input_type -> gridjob.v1.AppendLogsRequest
+	15, // 21: gridjob.v1.AgentService.SaveCheckpoint:input_type -> gridjob.v1.SaveCheckpointRequest
+	16, // 22: gridjob.v1.AgentService.EndSession:input_type -> gridjob.v1.EndSessionRequest
+	8,  // 23: gridjob.v1.AgentService.Attach:output_type -> gridjob.v1.ServerMessage
+	14, // 24: gridjob.v1.AgentService.AppendLogs:output_type -> gridjob.v1.AppendLogsResponse
+	21, // 25: gridjob.v1.AgentService.SaveCheckpoint:output_type -> google.protobuf.Empty
+	21, // 26: gridjob.v1.AgentService.EndSession:output_type -> google.protobuf.Empty
+	23, // [23:27] is the sub-list for method output_type
+	19, // [19:23] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_v1_agent_proto_init() }
@@ -1468,8 +1556,8 @@ func file_gridjob_v1_agent_proto_init() {
 	if File_gridjob_v1_agent_proto != nil {
 		return
 	}
-	file_gridjob_v1_agent_proto_msgTypes[5].OneofWrappers = []any{}
-	file_gridjob_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
+	file_gridjob_v1_agent_proto_msgTypes[6].OneofWrappers = []any{}
+	file_gridjob_v1_agent_proto_msgTypes[8].OneofWrappers = []any{
 		(*Assignment_Handler)(nil),
 		(*Assignment_Process)(nil),
 		(*Assignment_Http)(nil),
@@ -1480,7 +1568,7 @@ func file_gridjob_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_v1_agent_proto_rawDesc), len(file_gridjob_v1_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

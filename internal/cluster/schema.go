@@ -1,0 +1,11 @@
+package cluster
+
+import "github.com/gridjob/gridjob/internal/sqldb"
+
+// Schema describes running processes only, so backups leave it out.
+var Schema = sqldb.Schema{Name: "cluster", Migrations: [][]string{{
+	`CREATE TABLE lease (id {id}, holder {name}, url {name}, beat {int})`,
+	`CREATE TABLE servers (url {name}, version {name}, started_at {int}, seen_at {int}, database_id {int}, epoch {int}, seq {int}, PRIMARY KEY (url))`,
+}}}
+
+var serversTable = &sqldb.Table{Name: "servers", Key: 1, Columns: []string{"url", "version", "started_at", "seen_at", "database_id", "epoch", "seq"}}
