@@ -66,6 +66,8 @@ func (g *agent) attach(ctx context.Context) (welcomed bool, err error) {
 		return false, err
 	}
 	defer stream.Close()
+	// The end of ctx alone does not wake a Receive on a stream that is still sending.
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
 	hello, sent := g.hello(hangUp), make(chan struct{})
 	go func() {
 		defer close(sent)

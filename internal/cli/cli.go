@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/version"
 )
 
 // app is one invocation of the program. Only one command runs, so the flags
@@ -48,7 +49,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Example: `  gridjob server --jobs examples     # start a server with a built-in worker
   gridjob run hello                  # run a job and follow its log
   gridjob run --local backup.yaml    # try a job file, with no server`,
-		Version:       version(),
+		Version:       version.Get(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

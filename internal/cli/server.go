@@ -16,6 +16,7 @@ import (
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/server"
+	"github.com/gridjob/gridjob/internal/version"
 )
 
 type serverSettings struct {
@@ -102,7 +103,7 @@ func (s *serverSettings) config(log *slog.Logger) (cfg server.Config, err error)
 		LogLimit:    int64(s.logLimit),
 		LiveLimit:   int(s.liveLimit),
 		Supervisor:  supervisor,
-		Version:     version(),
+		Version:     version.Get(),
 		Log:         log,
 	}, err
 }

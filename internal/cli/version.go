@@ -2,18 +2,11 @@ package cli
 
 import (
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
-)
 
-// version returns the module version that the Go toolchain stamped into the program.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
+	"github.com/gridjob/gridjob/internal/version"
+)
 
 func (a *app) versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -24,9 +17,9 @@ func (a *app) versionCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if a.wantsJSON() {
-				return printJSON(a.stdout, map[string]string{"version": version(), "go": runtime.Version(), "platform": platform})
+				return printJSON(a.stdout, map[string]string{"version": version.Get(), "go": runtime.Version(), "platform": platform})
 			}
-			a.sayf("gridjob %s (%s, %s)", version(), runtime.Version(), platform)
+			a.sayf("gridjob %s (%s, %s)", version.Get(), runtime.Version(), platform)
 			return nil
 		},
 	}

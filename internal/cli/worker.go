@@ -12,6 +12,7 @@ import (
 	"github.com/gridjob/gridjob/internal/dial"
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/version"
 	"github.com/gridjob/gridjob/internal/worker"
 )
 
@@ -93,7 +94,7 @@ func (s *workerSettings) config(log *slog.Logger) (cfg worker.Config, err error)
 			Queues:     s.queues,
 			Namespaces: s.namespaces,
 			Exclusive:  s.exclusive,
-			Version:    version(),
+			Version:    version.Get(),
 		},
 		SharedAccount: s.sharedAccount,
 		Supervisor:    supervisor,

@@ -13,10 +13,8 @@ import (
 	"time"
 
 	"connectrpc.com/connect/v2"
-	"connectrpc.com/connect/v2/connecthttp"
 
 	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
-	"github.com/gridjob/gridjob/internal/limit"
 )
 
 // DefaultAddress is where a server listens unless told otherwise.
@@ -50,45 +48,46 @@ type Conn struct {
 	Jobs    pbconnect.JobServiceClient
 	Workers pbconnect.WorkerServiceClient
 	Agent   pbconnect.AgentServiceClient
+	Cluster pbconnect.ClusterServiceClient
 
 	// Config is what the Conn was made with, with the environment filled in.
 	Config Config
 
-	calls, streams *http.Transport
+	peers *Peers
 }
 
 // New returns a Conn. It does not connect until a call is made.
 func New(cfg Config) (*Conn, error) {
 	cfg.URL = cmp.Or(cfg.URL, os.Getenv("GRIDJOB_URL"), "http://"+DefaultAddress)
 	cfg.Token = strings.TrimSpace(cmp.Or(cfg.Token, os.Getenv("GRIDJOB_TOKEN")))
-	// HTTP/1.1 is cheaper for a call and passes any proxy; a two-way stream needs HTTP/2.
-	c := &Conn{Config: cfg, calls: newHTTP(false), streams: newHTTP(true)}
-	t := &transport{firstContact: cfg.FirstContact, rawJSON: cfg.RawJSON}
-	options := []connecthttp.Option{connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(2 * limit.Request)}
+	c := &Conn{Config: cfg, peers: NewPeers()}
+	t := &transport{peers: c.peers, firstContact: cfg.FirstContact, rawJSON: cfg.RawJSON}
 	for text := range strings.SplitSeq(cfg.URL, ",") {
-		u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
-		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return nil, fmt.Errorf("the server URL %q must look like http://%s or https://gridjob.example.com", text, DefaultAddress)
+		u, err := ParseURL(text)
+		if err != nil {
+			return nil, err
 		}
-		t.servers = append(t.servers, &server{
-			url:     u,
-			token:   cfg.Token,
-			calls:   connecthttp.NewTransport(&http.Client{Transport: c.calls}, u.String(), options...),
-			streams: connecthttp.NewTransport(&http.Client{Transport: c.streams}, u.String(), options...),
-		})
+		t.servers = append(t.servers, &server{url: u, base: u.String(), token: cfg.Token})
 	}
 	client := connect.NewClient(t)
 	c.Runs = pbconnect.NewRunServiceClient(client)
 	c.Jobs = pbconnect.NewJobServiceClient(client)
 	c.Workers = pbconnect.NewWorkerServiceClient(client)
 	c.Agent = pbconnect.NewAgentServiceClient(client)
+	c.Cluster = pbconnect.NewClusterServiceClient(client)
 	return c, nil
 }
 
 // Close drops the connections that are not in use.
-func (c *Conn) Close() {
-	c.calls.CloseIdleConnections()
-	c.streams.CloseIdleConnections()
+func (c *Conn) Close() { c.peers.Close() }
+
+// ParseURL reads the URL of one server.
+func ParseURL(text string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("the server URL %q must look like http://%s or https://gridjob.example.com", text, DefaultAddress)
+	}
+	return u, nil
 }
 
 func newHTTP(http2 bool) *http.Transport {

@@ -29,14 +29,14 @@ const (
 )
 
 type server struct {
-	url            *url.URL
-	token          string
-	found          atomic.Pointer[string]
-	calls, streams connect.Transport
+	url         *url.URL
+	base, token string
+	found       atomic.Pointer[string]
 }
 
 // transport spreads calls over the servers, staying with one until it fails.
 type transport struct {
+	peers        *Peers
 	servers      []*server
 	firstContact time.Duration
 	rawJSON      bool
@@ -67,10 +67,7 @@ func (t *transport) open(ctx context.Context, spec connect.Spec, turn int64) (co
 	if t.rawJSON {
 		info.RequestHeader().Set(JSONHeader, JSONRaw)
 	}
-	if spec.StreamType == connect.StreamTypeBidi {
-		return s.streams.NewClientStream(ctx, spec)
-	}
-	return s.calls.NewClientStream(ctx, spec)
+	return t.peers.Open(ctx, s.base, spec)
 }
 
 // failed moves on to the next server unless err is a final answer. It returns

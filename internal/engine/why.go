@@ -38,7 +38,7 @@ func (e *Engine) reason(r *entry) string {
 	case r.parked.In(&e.delayed) && r.Attempt == 0:
 		return "starts at " + r.NotBefore.Format(time.RFC3339)
 	case r.parked.In(&e.delayed):
-		return fmt.Sprintf("retry %d of %d starts at %s, after: %s", r.Retried, r.plan.Retries(), r.NotBefore.Format(time.RFC3339), r.Latest().Error)
+		return fmt.Sprintf("retry %d of %d starts in %s, after: %s", r.Retried, r.plan.Retries(), roughly(r.NotBefore.Sub(e.now.Wall)), r.Latest().Error)
 	case r.parked.In(&j.nextInLine):
 		return fmt.Sprintf("waiting for %s to end (overlap: %s)", j.turnHolder(e), r.plan.OverlapPolicy())
 	case r.parked.In(&j.held):
@@ -55,8 +55,7 @@ func (e *Engine) attemptReason(r *entry) string {
 	var reason string
 	switch {
 	case s.link == nil:
-		left := max(s.deadline(r)-e.now.Mono, 0).Round(time.Second)
-		reason = fmt.Sprintf("worker %s is out of contact; unless it is back within %s, the attempt is lost", s.name, job.Duration(left))
+		reason = fmt.Sprintf("worker %s is out of contact; unless it is back within %s, the attempt is lost", s.name, roughly(s.deadline(r)-e.now.Mono))
 	case r.Stopping:
 		reason = "waiting for worker " + s.name + " to stop it"
 	case r.State == run.Dispatched:
@@ -68,6 +67,11 @@ func (e *Engine) attemptReason(r *entry) string {
 		return r.Reason + "; " + reason
 	}
 	return reason
+}
+
+// roughly rounds a time that is left up to whole seconds.
+func roughly(left time.Duration) job.Duration {
+	return job.Duration(max(left+time.Second-1, 0).Truncate(time.Second))
 }
 
 func (j *jobState) turnHolder(e *Engine) string {
