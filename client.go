@@ -53,7 +53,9 @@ func (c *Client) Apply(ctx context.Context, jobFile string) error {
 	return public(err)
 }
 
-func (c *Client) about(id string) *pb.RunRequest { return &pb.RunRequest{Namespace: c.namespace, Id: id} }
+func (c *Client) about(id string) *pb.RunRequest {
+	return &pb.RunRequest{Namespace: c.namespace, Id: id}
+}
 
 // Get returns a run.
 func (c *Client) Get(ctx context.Context, id string) (*Run, error) {

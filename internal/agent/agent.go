@@ -106,7 +106,9 @@ func Run(ctx, kill context.Context, cfg Config) error {
 	}
 	orderly := g.drain(kill)
 	end()
-	<-disconnected
+	if err := <-disconnected; err != nil {
+		return err
+	}
 	if g.everConnected() {
 		goodbye, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 		defer cancel()

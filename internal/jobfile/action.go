@@ -3,6 +3,7 @@ package jobfile
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/textproto"
 	"regexp"
 	"strings"
@@ -101,7 +102,7 @@ var requestForm = object[job.HTTP]{
 	required: "url",
 	short:    "url",
 	finish: func(_ *value, h *job.HTTP) *job.HTTP {
-		if h.Method == "GET" && h.Body == "" || h.Method == "POST" && h.Body != "" {
+		if h.Method == http.MethodGet && h.Body == "" || h.Method == http.MethodPost && h.Body != "" {
 			h.Method = ""
 		}
 		return h

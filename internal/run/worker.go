@@ -9,7 +9,7 @@ import (
 	"github.com/gridjob/gridjob/internal/limit"
 )
 
-// AllNamespaces, among a worker's namespaces, stands for every one.
+// AllNamespaces stands for every namespace in a worker's list of them.
 const AllNamespaces = "*"
 
 // WorkerSpec is what a worker was started with.
