@@ -16,6 +16,7 @@ import (
 )
 
 type agentServer struct {
+	pbconnect.UnimplementedAgentServiceHandler
 	hub   *hub.Hub
 	fleet *fleet.Service
 }

@@ -51,10 +51,10 @@ var jsonOut = protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: tru
 // New returns the API. Only the health checks answer without a token.
 func New(cfg Config) (*API, error) {
 	rpc := connect.NewServer(reportErrors(cfg.Log), checkQuery)
-	pbconnect.RegisterRunServiceHandler(rpc, runServer{cfg.Runs})
+	pbconnect.RegisterRunServiceHandler(rpc, runServer{runs: cfg.Runs})
 	pbconnect.RegisterJobServiceHandler(rpc, jobServer{cfg.Jobs})
 	pbconnect.RegisterWorkerServiceHandler(rpc, workerServer{cfg.Fleet})
-	pbconnect.RegisterAgentServiceHandler(rpc, agentServer{cfg.Hub, cfg.Fleet})
+	pbconnect.RegisterAgentServiceHandler(rpc, agentServer{hub: cfg.Hub, fleet: cfg.Fleet})
 	grpcreflect.Register(rpc)
 
 	guarded := http.NewServeMux()

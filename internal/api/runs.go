@@ -19,7 +19,10 @@ import (
 	"github.com/gridjob/gridjob/internal/wire"
 )
 
-type runServer struct{ runs *runs.Service }
+type runServer struct {
+	pbconnect.UnimplementedRunServiceHandler
+	runs *runs.Service
+}
 
 func readSpec(m *pb.RunSpec) runs.Spec {
 	spec := runs.Spec{

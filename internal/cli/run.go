@@ -192,7 +192,7 @@ func (a *app) finish(f *follower) error {
 	f.notef("%s", standing(f.run))
 	err := a.answer(f.run, func() {
 		t := newTable(a.stderr)
-		printPairs(t, "Outputs", f.run.GetOutputs().GetFields(), func(v *structpb.Value) string { return shorten(valueText(v)) })
+		printPairs(t, "Outputs", f.run.GetOutputs().GetStructValue().GetFields(), func(v *structpb.Value) string { return shorten(valueText(v)) })
 		t.flush()
 	})
 	if err != nil {

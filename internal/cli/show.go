@@ -70,7 +70,7 @@ func (a *app) printRun(r *pb.Run) {
 		t.field("Exit code", itoa(r.GetExitCode().GetValue()))
 	}
 	printPairs(t, "Params", r.GetParams().GetFields(), valueText)
-	printPairs(t, "Outputs", r.GetOutputs().GetFields(), valueText)
+	printPairs(t, "Outputs", r.GetOutputs().GetStructValue().GetFields(), valueText)
 	printPairs(t, "Metrics", r.GetMetrics(), func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) })
 	t.flush()
 }

@@ -36,6 +36,8 @@ type Job struct {
 	Schedule    *Schedule         `json:"schedule,omitempty"`
 	Overlap     Overlap           `json:"overlap,omitempty"`
 	Params      Params            `json:"params,omitempty"`
+	Triggers    []Trigger         `json:"triggers,omitempty"`
+	OnFinish    *Callback         `json:"on_finish,omitempty"`
 	Task
 }
 

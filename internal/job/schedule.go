@@ -21,6 +21,8 @@ type Schedule struct {
 	Dialect cron.Dialect `json:"dialect,omitempty"`
 	Zone    string       `json:"zone,omitempty"`
 	Missed  Missed       `json:"missed,omitempty"`
+	// Calendar names one of the job's namespace.
+	Calendar string `json:"calendar,omitempty"`
 }
 
 // Missed says what becomes of instants that are found a minute or more late.

@@ -10,6 +10,7 @@ import (
 // Task is one action, with where and how to run it.
 type Task struct {
 	Action
+	FanOut
 
 	TagFilter Tags     `json:"tag_filter,omitempty"`
 	Queue     string   `json:"queue,omitempty"`
@@ -21,12 +22,22 @@ type Task struct {
 	LostAfter Duration  `json:"lost_after,omitempty"`
 }
 
-// Action is what a worker does. Exactly one of Run, Exec, HTTP and Handler is set.
+// Action is what a run does. Exactly one of its first seven fields is set.
 type Action struct {
 	Run     string   `json:"run,omitempty"`
 	Exec    []string `json:"exec,omitempty"`
 	HTTP    *HTTP    `json:"http,omitempty"`
 	Handler string   `json:"handler,omitempty"`
+	Wait    *Wait    `json:"wait,omitempty"`
+	// Call names another job of the namespace, to run as a child.
+	Call string `json:"job,omitempty"`
+	// Steps are in the order of the file.
+	Steps []Step `json:"steps,omitempty"`
+
+	// With are the params of Call, or of a step's Handler in place of the job's own.
+	With Values `json:"with,omitempty"`
+	// Outputs are those of Steps.
+	Outputs Values `json:"outputs,omitempty"`
 
 	// Shell is the interpreter of Run, with its arguments.
 	Shell []string `json:"shell,omitempty"`
@@ -72,7 +83,7 @@ func (a *Action) Needs() Capability {
 }
 
 // IsProcess reports whether the action starts a process.
-func (a *Action) IsProcess() bool { return a.Handler == "" && a.HTTP == nil }
+func (a *Action) IsProcess() bool { return a.Run != "" || len(a.Exec) > 0 }
 
 // Interpreter returns Shell or its default.
 func (a *Action) Interpreter() []string {

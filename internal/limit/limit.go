@@ -13,7 +13,10 @@ const (
 	Params     = 1 << 20
 	Outputs    = 1 << 20
 	Checkpoint = 1 << 20
-	Request    = 32 << 20
+	// Items bounds a for_each list, as JSON.
+	Items   = 8 << 20
+	Event   = 1 << 20
+	Request = 32 << 20
 	// Name bounds the names of jobs, namespaces, queues, workers, handlers and params.
 	Name           = 128
 	Tag            = 256
@@ -30,11 +33,17 @@ const (
 
 // Counts.
 const (
-	Batch   = 10_000
-	Page    = 1_000
-	Tags    = 64
-	Metrics = 100
-	Slots   = 100_000
+	// Steps bounds a job's steps, and Nesting the depth of a run's tree.
+	Steps    = 10_000
+	Nesting  = 16
+	FanOut   = 1_000_000
+	Backfill = 100_000
+	Signals  = 100
+	Batch    = 10_000
+	Page     = 1_000
+	Tags     = 64
+	Metrics  = 100
+	Slots    = 1_000_000
 	// CatchUp is how many missed instants `missed: all` runs; older ones are skipped.
 	CatchUp = 100_000
 	// AttemptsKept is how many of its latest attempts a run describes.

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/limit"
 )
 
@@ -53,10 +54,12 @@ const (
 	OutcomeStopped
 	// OutcomeLost means that the worker died, was shut down or let its lease run out.
 	OutcomeLost
+	// OutcomeDeferred means that a handler gave up its slot to wait for something.
+	OutcomeDeferred
 )
 
 // OutcomeNames holds the name of each outcome at its number.
-var OutcomeNames = [...]string{"", "succeeded", "failed", "timed_out", "stopped", "lost"}
+var OutcomeNames = [...]string{"", "succeeded", "failed", "timed_out", "stopped", "lost", "deferred"}
 
 func (o Outcome) String() string { return OutcomeNames[o] }
 
@@ -75,8 +78,17 @@ type Result struct {
 	Permanent bool
 	// RetryAfter, when set, replaces the backoff before the next attempt.
 	RetryAfter *time.Duration
-	Outputs    []byte
-	Metrics    Metrics
+	// Deferral is set with OutcomeDeferred.
+	Deferral *Deferral
+	Outputs  []byte
+	Metrics  Metrics
+}
+
+// Deferral is what a handler waits for before it is called again.
+type Deferral struct {
+	Wait *job.Wait
+	// Timeout, when set, fails the attempt if the wait lasts that long.
+	Timeout time.Duration
 }
 
 // Sanitize turns a result that cannot be stored into a permanent failure that says why.
@@ -87,7 +99,7 @@ func (r *Result) Sanitize() {
 }
 
 func (r *Result) check() error {
-	if r.Outcome < OutcomeSucceeded || r.Outcome > OutcomeLost {
+	if r.Outcome < OutcomeSucceeded || r.Outcome > OutcomeDeferred {
 		return fmt.Errorf("the worker reported the unknown outcome %d", uint8(r.Outcome))
 	}
 	if err := cmp.Or(limit.Bytes("outputs", len(r.Outputs), limit.Outputs), limit.Count("metrics", len(r.Metrics), limit.Metrics)); err != nil {

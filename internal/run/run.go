@@ -40,9 +40,10 @@ const (
 	TimedOut
 	Cancelled
 	Skipped
+	Deferred
 )
 
-var stateNames = []string{"", "pending", "dispatched", "running", "paused", "succeeded", "failed", "timed_out", "cancelled", "skipped"}
+var stateNames = []string{"", "pending", "dispatched", "running", "paused", "succeeded", "failed", "timed_out", "cancelled", "skipped", "deferred"}
 
 // FinalStates are the states that a run never leaves.
 var FinalStates = []State{Succeeded, Failed, TimedOut, Cancelled, Skipped}
@@ -112,6 +113,9 @@ type Run struct {
 	Instants int64
 	// Attempts describes the latest attempts, oldest first.
 	Attempts []Attempt
+
+	// Flow is nil for a run that is one plain action, which keeps those small.
+	Flow *Flow
 }
 
 // Latest returns the latest attempt, or the zero Attempt before the first.

@@ -23,6 +23,8 @@ type WorkerSpec struct {
 	// Exclusive workers take only runs whose filter names one of their tags.
 	Exclusive bool
 	Version   string
+	// Triggerer says that it holds waits, watchers and callbacks, and that Slots is its capacity.
+	Triggerer bool
 }
 
 // WithDefaults fills in the queue and the namespace where none is named.

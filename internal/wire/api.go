@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/gridjob/gridjob/internal/gen/pb"
@@ -35,7 +36,7 @@ func Run(r *run.Run, payloads Payloads) *pb.Run {
 	}
 	switch payloads {
 	case AsStruct:
-		m.ParamsForm, m.OutputsForm = &pb.Run_Params{Params: Struct(r.Params)}, &pb.Run_Outputs{Outputs: Struct(r.Outputs)}
+		m.ParamsForm, m.OutputsForm = &pb.Run_Params{Params: Struct(r.Params)}, &pb.Run_Outputs{Outputs: structpb.NewStructValue(Struct(r.Outputs))}
 	case AsText:
 		m.ParamsForm, m.OutputsForm = &pb.Run_ParamsJson{ParamsJson: r.Params}, &pb.Run_OutputsJson{OutputsJson: r.Outputs}
 	case Omitted:

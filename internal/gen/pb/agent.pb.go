@@ -31,6 +31,7 @@ const (
 	Outcome_OUTCOME_TIMED_OUT   Outcome = 3
 	Outcome_OUTCOME_STOPPED     Outcome = 4
 	Outcome_OUTCOME_LOST        Outcome = 5
+	Outcome_OUTCOME_DEFERRED    Outcome = 6
 )
 
 // Enum value maps for Outcome.
@@ -42,6 +43,7 @@ var (
 		3: "OUTCOME_TIMED_OUT",
 		4: "OUTCOME_STOPPED",
 		5: "OUTCOME_LOST",
+		6: "OUTCOME_DEFERRED",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED": 0,
@@ -50,6 +52,7 @@ var (
 		"OUTCOME_TIMED_OUT":   3,
 		"OUTCOME_STOPPED":     4,
 		"OUTCOME_LOST":        5,
+		"OUTCOME_DEFERRED":    6,
 	}
 )
 
@@ -134,15 +137,17 @@ func (x *AttemptRef) GetAttempt() int32 {
 
 // What a worker was started with.
 type WorkerSpec struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Slots         int32                  `protobuf:"varint,2,opt,name=slots,proto3" json:"slots,omitempty"`
-	Tags          map[string]string      `protobuf:"bytes,3,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Queues        []string               `protobuf:"bytes,4,rep,name=queues,proto3" json:"queues,omitempty"`
-	Namespaces    []string               `protobuf:"bytes,5,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
-	Capabilities  []string               `protobuf:"bytes,6,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
-	Exclusive     bool                   `protobuf:"varint,7,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
-	Version       string                 `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Slots        int32                  `protobuf:"varint,2,opt,name=slots,proto3" json:"slots,omitempty"`
+	Tags         map[string]string      `protobuf:"bytes,3,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Queues       []string               `protobuf:"bytes,4,rep,name=queues,proto3" json:"queues,omitempty"`
+	Namespaces   []string               `protobuf:"bytes,5,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	Capabilities []string               `protobuf:"bytes,6,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	Exclusive    bool                   `protobuf:"varint,7,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Version      string                 `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	// It holds waits, watchers and callbacks, and slots is its capacity.
+	Triggerer     bool `protobuf:"varint,9,opt,name=triggerer,proto3" json:"triggerer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,6 +236,13 @@ func (x *WorkerSpec) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *WorkerSpec) GetTriggerer() bool {
+	if x != nil {
+		return x.Triggerer
+	}
+	return false
 }
 
 type Hello struct {
@@ -519,8 +531,11 @@ type Result struct {
 	// Replaces the backoff.
 	RetryAfter *int64 `protobuf:"varint,9,opt,name=retry_after,json=retryAfter,proto3,oneof" json:"retry_after,omitempty"`
 	// A JSON object.
-	Outputs       []byte             `protobuf:"bytes,10,opt,name=outputs,proto3" json:"outputs,omitempty"`
-	Metrics       map[string]float64 `protobuf:"bytes,11,rep,name=metrics,proto3" json:"metrics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Outputs []byte             `protobuf:"bytes,10,opt,name=outputs,proto3" json:"outputs,omitempty"`
+	Metrics map[string]float64 `protobuf:"bytes,11,rep,name=metrics,proto3" json:"metrics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// With OUTCOME_DEFERRED: a wait as in a job's JSON, and its timeout or 0.
+	Wait          []byte `protobuf:"bytes,12,opt,name=wait,proto3" json:"wait,omitempty"`
+	WaitTimeout   int64  `protobuf:"varint,13,opt,name=wait_timeout,json=waitTimeout,proto3" json:"wait_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +647,20 @@ func (x *Result) GetMetrics() map[string]float64 {
 	return nil
 }
 
+func (x *Result) GetWait() []byte {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *Result) GetWaitTimeout() int64 {
+	if x != nil {
+		return x.WaitTimeout
+	}
+	return 0
+}
+
 type ServerMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Attempts to end. A worker obeys these before it takes the renewal.
@@ -740,7 +769,16 @@ type Assignment struct {
 	//	*Assignment_Handler
 	//	*Assignment_Process
 	//	*Assignment_Http
-	Action        isAssignment_Action `protobuf_oneof:"action"`
+	//	*Assignment_Wait
+	Action isAssignment_Action `protobuf_oneof:"action"`
+	// Chooses the worker's function for the action.
+	Capability string `protobuf:"bytes,16,opt,name=capability,proto3" json:"capability,omitempty"`
+	// For a child run.
+	Place *Place `protobuf:"bytes,17,opt,name=place,proto3" json:"place,omitempty"`
+	// JSON: what started the run, ended its deferral, or is being called back about.
+	Event []byte `protobuf:"bytes,18,opt,name=event,proto3" json:"event,omitempty"`
+	// The event is the end of this run's own deferral.
+	Resumed       bool `protobuf:"varint,19,opt,name=resumed,proto3" json:"resumed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -886,6 +924,43 @@ func (x *Assignment) GetHttp() *HttpRequest {
 	return nil
 }
 
+func (x *Assignment) GetWait() []byte {
+	if x != nil {
+		if x, ok := x.Action.(*Assignment_Wait); ok {
+			return x.Wait
+		}
+	}
+	return nil
+}
+
+func (x *Assignment) GetCapability() string {
+	if x != nil {
+		return x.Capability
+	}
+	return ""
+}
+
+func (x *Assignment) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+func (x *Assignment) GetEvent() []byte {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *Assignment) GetResumed() bool {
+	if x != nil {
+		return x.Resumed
+	}
+	return false
+}
+
 type isAssignment_Action interface {
 	isAssignment_Action()
 }
@@ -902,11 +977,97 @@ type Assignment_Http struct {
 	Http *HttpRequest `protobuf:"bytes,14,opt,name=http,proto3,oneof"`
 }
 
+type Assignment_Wait struct {
+	// As in a job's JSON. The attempt's outputs are the event.
+	Wait []byte `protobuf:"bytes,15,opt,name=wait,proto3,oneof"`
+}
+
 func (*Assignment_Handler) isAssignment_Action() {}
 
 func (*Assignment_Process) isAssignment_Action() {}
 
 func (*Assignment_Http) isAssignment_Action() {}
+
+func (*Assignment_Wait) isAssignment_Action() {}
+
+// Where a run stands in its tree.
+type Place struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Root  int64                  `protobuf:"varint,1,opt,name=root,proto3" json:"root,omitempty"`
+	// From the root, as in "convert[3]".
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Of the nearest fan-out, if there is one: the item as JSON, its index, and the number of children.
+	Item          []byte `protobuf:"bytes,3,opt,name=item,proto3" json:"item,omitempty"`
+	Index         int32  `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	Count         int32  `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Place) Reset() {
+	*x = Place{}
+	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Place) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Place) ProtoMessage() {}
+
+func (x *Place) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Place.ProtoReflect.Descriptor instead.
+func (*Place) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Place) GetRoot() int64 {
+	if x != nil {
+		return x.Root
+	}
+	return 0
+}
+
+func (x *Place) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Place) GetItem() []byte {
+	if x != nil {
+		return x.Item
+	}
+	return nil
+}
+
+func (x *Place) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Place) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
 
 type Process struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -923,7 +1084,7 @@ type Process struct {
 
 func (x *Process) Reset() {
 	*x = Process{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1096,7 @@ func (x *Process) String() string {
 func (*Process) ProtoMessage() {}
 
 func (x *Process) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1109,7 @@ func (x *Process) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Process.ProtoReflect.Descriptor instead.
 func (*Process) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Process) GetRun() string {
@@ -1005,7 +1166,7 @@ type HttpRequest struct {
 
 func (x *HttpRequest) Reset() {
 	*x = HttpRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1178,7 @@ func (x *HttpRequest) String() string {
 func (*HttpRequest) ProtoMessage() {}
 
 func (x *HttpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1191,7 @@ func (x *HttpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HttpRequest.ProtoReflect.Descriptor instead.
 func (*HttpRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HttpRequest) GetMethod() string {
@@ -1070,7 +1231,7 @@ type AppendLogsRequest struct {
 
 func (x *AppendLogsRequest) Reset() {
 	*x = AppendLogsRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1243,7 @@ func (x *AppendLogsRequest) String() string {
 func (*AppendLogsRequest) ProtoMessage() {}
 
 func (x *AppendLogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1256,7 @@ func (x *AppendLogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendLogsRequest.ProtoReflect.Descriptor instead.
 func (*AppendLogsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AppendLogsRequest) GetChunks() []*LogChunk {
@@ -1118,7 +1279,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1291,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1304,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LogChunk) GetRun() int64 {
@@ -1182,7 +1343,7 @@ type AppendLogsResponse struct {
 
 func (x *AppendLogsResponse) Reset() {
 	*x = AppendLogsResponse{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1355,7 @@ func (x *AppendLogsResponse) String() string {
 func (*AppendLogsResponse) ProtoMessage() {}
 
 func (x *AppendLogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1368,7 @@ func (x *AppendLogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendLogsResponse.ProtoReflect.Descriptor instead.
 func (*AppendLogsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 type SaveCheckpointRequest struct {
@@ -1223,7 +1384,7 @@ type SaveCheckpointRequest struct {
 
 func (x *SaveCheckpointRequest) Reset() {
 	*x = SaveCheckpointRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1396,7 @@ func (x *SaveCheckpointRequest) String() string {
 func (*SaveCheckpointRequest) ProtoMessage() {}
 
 func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1409,7 @@ func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*SaveCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SaveCheckpointRequest) GetSession() string {
@@ -1279,6 +1440,76 @@ func (x *SaveCheckpointRequest) GetSequence() int64 {
 	return 0
 }
 
+type EmitEventRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Session string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	Attempt *AttemptRef            `protobuf:"bytes,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// At most 256 bytes.
+	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	// A JSON object.
+	Event         []byte `protobuf:"bytes,4,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EmitEventRequest) Reset() {
+	*x = EmitEventRequest{}
+	mi := &file_gridjob_v1_agent_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EmitEventRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EmitEventRequest) ProtoMessage() {}
+
+func (x *EmitEventRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_agent_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EmitEventRequest.ProtoReflect.Descriptor instead.
+func (*EmitEventRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *EmitEventRequest) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *EmitEventRequest) GetAttempt() *AttemptRef {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *EmitEventRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EmitEventRequest) GetEvent() []byte {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
 type EndSessionRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Session string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
@@ -1290,7 +1521,7 @@ type EndSessionRequest struct {
 
 func (x *EndSessionRequest) Reset() {
 	*x = EndSessionRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1533,7 @@ func (x *EndSessionRequest) String() string {
 func (*EndSessionRequest) ProtoMessage() {}
 
 func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1546,7 @@ func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSessionRequest.ProtoReflect.Descriptor instead.
 func (*EndSessionRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *EndSessionRequest) GetSession() string {
@@ -1341,7 +1572,7 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"AttemptRef\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xb9\x02\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xd7\x02\n" +
 	"\n" +
 	"WorkerSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1353,7 +1584,8 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"namespaces\x12\"\n" +
 	"\fcapabilities\x18\x06 \x03(\tR\fcapabilities\x12\x1c\n" +
 	"\texclusive\x18\a \x01(\bR\texclusive\x12\x18\n" +
-	"\aversion\x18\b \x01(\tR\aversion\x1a7\n" +
+	"\aversion\x18\b \x01(\tR\aversion\x12\x1c\n" +
+	"\ttriggerer\x18\t \x01(\bR\ttriggerer\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
@@ -1375,7 +1607,7 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\x05Start\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x0e\n" +
-	"\x02at\x18\x03 \x01(\x03R\x02at\"\xce\x03\n" +
+	"\x02at\x18\x03 \x01(\x03R\x02at\"\x85\x04\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12-\n" +
@@ -1391,7 +1623,9 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"retryAfter\x88\x01\x01\x12\x18\n" +
 	"\aoutputs\x18\n" +
 	" \x01(\fR\aoutputs\x129\n" +
-	"\ametrics\x18\v \x03(\v2\x1f.gridjob.v1.Result.MetricsEntryR\ametrics\x1a:\n" +
+	"\ametrics\x18\v \x03(\v2\x1f.gridjob.v1.Result.MetricsEntryR\ametrics\x12\x12\n" +
+	"\x04wait\x18\f \x01(\fR\x04wait\x12!\n" +
+	"\fwait_timeout\x18\r \x01(\x03R\vwaitTimeout\x1a:\n" +
 	"\fMetricsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\f\n" +
@@ -1404,7 +1638,7 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\vassignments\x18\x03 \x03(\v2\x16.gridjob.v1.AssignmentR\vassignments\x12*\n" +
 	"\x04acks\x18\x04 \x03(\v2\x16.gridjob.v1.AttemptRefR\x04acks\x12\x1b\n" +
 	"\tlog_limit\x18\x05 \x01(\x03R\blogLimit\x120\n" +
-	"\bposition\x18\x06 \x01(\v2\x14.gridjob.v1.PositionR\bposition\"\xc8\x03\n" +
+	"\bposition\x18\x06 \x01(\v2\x14.gridjob.v1.PositionR\bposition\"\xd7\x04\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
@@ -1425,8 +1659,21 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"lost_after\x18\v \x01(\x03R\tlostAfter\x12\x1a\n" +
 	"\ahandler\x18\f \x01(\tH\x00R\ahandler\x12/\n" +
 	"\aprocess\x18\r \x01(\v2\x13.gridjob.v1.ProcessH\x00R\aprocess\x12-\n" +
-	"\x04http\x18\x0e \x01(\v2\x17.gridjob.v1.HttpRequestH\x00R\x04httpB\b\n" +
-	"\x06action\"\xd5\x01\n" +
+	"\x04http\x18\x0e \x01(\v2\x17.gridjob.v1.HttpRequestH\x00R\x04http\x12\x14\n" +
+	"\x04wait\x18\x0f \x01(\fH\x00R\x04wait\x12\x1e\n" +
+	"\n" +
+	"capability\x18\x10 \x01(\tR\n" +
+	"capability\x12'\n" +
+	"\x05place\x18\x11 \x01(\v2\x11.gridjob.v1.PlaceR\x05place\x12\x14\n" +
+	"\x05event\x18\x12 \x01(\fR\x05event\x12\x18\n" +
+	"\aresumed\x18\x13 \x01(\bR\aresumedB\b\n" +
+	"\x06action\"o\n" +
+	"\x05Place\x12\x12\n" +
+	"\x04root\x18\x01 \x01(\x03R\x04root\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x12\n" +
+	"\x04item\x18\x03 \x01(\fR\x04item\x12\x14\n" +
+	"\x05index\x18\x04 \x01(\x05R\x05index\x12\x14\n" +
+	"\x05count\x18\x05 \x01(\x05R\x05count\"\xd5\x01\n" +
 	"\aProcess\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x14\n" +
 	"\x05shell\x18\x02 \x03(\tR\x05shell\x12\x12\n" +
@@ -1459,22 +1706,29 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x03 \x01(\fR\n" +
 	"checkpoint\x12\x1a\n" +
-	"\bsequence\x18\x04 \x01(\x03R\bsequence\"G\n" +
+	"\bsequence\x18\x04 \x01(\x03R\bsequence\"\x84\x01\n" +
+	"\x10EmitEventRequest\x12\x18\n" +
+	"\asession\x18\x01 \x01(\tR\asession\x120\n" +
+	"\aattempt\x18\x02 \x01(\v2\x16.gridjob.v1.AttemptRefR\aattempt\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12\x14\n" +
+	"\x05event\x18\x04 \x01(\fR\x05event\"G\n" +
 	"\x11EndSessionRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x18\n" +
-	"\aorderly\x18\x02 \x01(\bR\aorderly*\x8b\x01\n" +
+	"\aorderly\x18\x02 \x01(\bR\aorderly*\xa1\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x12\n" +
 	"\x0eOUTCOME_FAILED\x10\x02\x12\x15\n" +
 	"\x11OUTCOME_TIMED_OUT\x10\x03\x12\x13\n" +
 	"\x0fOUTCOME_STOPPED\x10\x04\x12\x10\n" +
-	"\fOUTCOME_LOST\x10\x052\xb1\x02\n" +
+	"\fOUTCOME_LOST\x10\x05\x12\x14\n" +
+	"\x10OUTCOME_DEFERRED\x10\x062\xf4\x02\n" +
 	"\fAgentService\x12B\n" +
 	"\x06Attach\x12\x19.gridjob.v1.WorkerMessage\x1a\x19.gridjob.v1.ServerMessage(\x010\x01\x12K\n" +
 	"\n" +
 	"AppendLogs\x12\x1d.gridjob.v1.AppendLogsRequest\x1a\x1e.gridjob.v1.AppendLogsResponse\x12K\n" +
-	"\x0eSaveCheckpoint\x12!.gridjob.v1.SaveCheckpointRequest\x1a\x16.google.protobuf.Empty\x12C\n" +
+	"\x0eSaveCheckpoint\x12!.gridjob.v1.SaveCheckpointRequest\x1a\x16.google.protobuf.Empty\x12A\n" +
+	"\tEmitEvent\x12\x1c.gridjob.v1.EmitEventRequest\x1a\x16.google.protobuf.Empty\x12C\n" +
 	"\n" +
 	"EndSession\x12\x1d.gridjob.v1.EndSessionRequest\x1a\x16.google.protobuf.EmptyB,Z*github.com/gridjob/gridjob/internal/gen/pbb\x06proto3"
 
@@ -1491,7 +1745,7 @@ func file_gridjob_v1_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_gridjob_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gridjob_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_gridjob_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_gridjob_v1_agent_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: gridjob.v1.Outcome
 	(*AttemptRef)(nil),            // 1: gridjob.v1.AttemptRef
@@ -1503,21 +1757,23 @@ var file_gridjob_v1_agent_proto_goTypes = []any{
 	(*Result)(nil),                // 7: gridjob.v1.Result
 	(*ServerMessage)(nil),         // 8: gridjob.v1.ServerMessage
 	(*Assignment)(nil),            // 9: gridjob.v1.Assignment
-	(*Process)(nil),               // 10: gridjob.v1.Process
-	(*HttpRequest)(nil),           // 11: gridjob.v1.HttpRequest
-	(*AppendLogsRequest)(nil),     // 12: gridjob.v1.AppendLogsRequest
-	(*LogChunk)(nil),              // 13: gridjob.v1.LogChunk
-	(*AppendLogsResponse)(nil),    // 14: gridjob.v1.AppendLogsResponse
-	(*SaveCheckpointRequest)(nil), // 15: gridjob.v1.SaveCheckpointRequest
-	(*EndSessionRequest)(nil),     // 16: gridjob.v1.EndSessionRequest
-	nil,                           // 17: gridjob.v1.WorkerSpec.TagsEntry
-	nil,                           // 18: gridjob.v1.Result.MetricsEntry
-	nil,                           // 19: gridjob.v1.Process.EnvEntry
-	nil,                           // 20: gridjob.v1.HttpRequest.HeadersEntry
-	(*emptypb.Empty)(nil),         // 21: google.protobuf.Empty
+	(*Place)(nil),                 // 10: gridjob.v1.Place
+	(*Process)(nil),               // 11: gridjob.v1.Process
+	(*HttpRequest)(nil),           // 12: gridjob.v1.HttpRequest
+	(*AppendLogsRequest)(nil),     // 13: gridjob.v1.AppendLogsRequest
+	(*LogChunk)(nil),              // 14: gridjob.v1.LogChunk
+	(*AppendLogsResponse)(nil),    // 15: gridjob.v1.AppendLogsResponse
+	(*SaveCheckpointRequest)(nil), // 16: gridjob.v1.SaveCheckpointRequest
+	(*EmitEventRequest)(nil),      // 17: gridjob.v1.EmitEventRequest
+	(*EndSessionRequest)(nil),     // 18: gridjob.v1.EndSessionRequest
+	nil,                           // 19: gridjob.v1.WorkerSpec.TagsEntry
+	nil,                           // 20: gridjob.v1.Result.MetricsEntry
+	nil,                           // 21: gridjob.v1.Process.EnvEntry
+	nil,                           // 22: gridjob.v1.HttpRequest.HeadersEntry
+	(*emptypb.Empty)(nil),         // 23: google.protobuf.Empty
 }
 var file_gridjob_v1_agent_proto_depIdxs = []int32{
-	17, // 0: gridjob.v1.WorkerSpec.tags:type_name -> gridjob.v1.WorkerSpec.TagsEntry
+	19, // 0: gridjob.v1.WorkerSpec.tags:type_name -> gridjob.v1.WorkerSpec.TagsEntry
 	2,  // 1: gridjob.v1.Hello.spec:type_name -> gridjob.v1.WorkerSpec
 	1,  // 2: gridjob.v1.Hello.held:type_name -> gridjob.v1.AttemptRef
 	4,  // 3: gridjob.v1.Hello.position:type_name -> gridjob.v1.Position
@@ -1525,30 +1781,34 @@ var file_gridjob_v1_agent_proto_depIdxs = []int32{
 	6,  // 5: gridjob.v1.WorkerMessage.starts:type_name -> gridjob.v1.Start
 	7,  // 6: gridjob.v1.WorkerMessage.results:type_name -> gridjob.v1.Result
 	0,  // 7: gridjob.v1.Result.outcome:type_name -> gridjob.v1.Outcome
-	18, // 8: gridjob.v1.Result.metrics:type_name -> gridjob.v1.Result.MetricsEntry
+	20, // 8: gridjob.v1.Result.metrics:type_name -> gridjob.v1.Result.MetricsEntry
 	1,  // 9: gridjob.v1.ServerMessage.stops:type_name -> gridjob.v1.AttemptRef
 	9,  // 10: gridjob.v1.ServerMessage.assignments:type_name -> gridjob.v1.Assignment
 	1,  // 11: gridjob.v1.ServerMessage.acks:type_name -> gridjob.v1.AttemptRef
 	4,  // 12: gridjob.v1.ServerMessage.position:type_name -> gridjob.v1.Position
-	10, // 13: gridjob.v1.Assignment.process:type_name -> gridjob.v1.Process
-	11, // 14: gridjob.v1.Assignment.http:type_name -> gridjob.v1.HttpRequest
-	19, // 15: gridjob.v1.Process.env:type_name -> gridjob.v1.Process.EnvEntry
-	20, // 16: gridjob.v1.HttpRequest.headers:type_name -> gridjob.v1.HttpRequest.HeadersEntry
-	13, // 17: gridjob.v1.AppendLogsRequest.chunks:type_name -> gridjob.v1.LogChunk
-	1,  // 18: gridjob.v1.SaveCheckpointRequest.attempt:type_name -> gridjob.v1.AttemptRef
-	5,  // 19: gridjob.v1.AgentService.Attach:input_type -> gridjob.v1.WorkerMessage
-	12, // 20: gridjob.v1.AgentService.AppendLogs:input_type -> gridjob.v1.AppendLogsRequest
-	15, // 21: gridjob.v1.AgentService.SaveCheckpoint:input_type -> gridjob.v1.SaveCheckpointRequest
-	16, // 22: gridjob.v1.AgentService.EndSession:input_type -> gridjob.v1.EndSessionRequest
-	8,  // 23: gridjob.v1.AgentService.Attach:output_type -> gridjob.v1.ServerMessage
-	14, // 24: gridjob.v1.AgentService.AppendLogs:output_type -> gridjob.v1.AppendLogsResponse
-	21, // 25: gridjob.v1.AgentService.SaveCheckpoint:output_type -> google.protobuf.Empty
-	21, // 26: gridjob.v1.AgentService.EndSession:output_type -> google.protobuf.Empty
-	23, // [23:27] is the sub-list for method output_type
-	19, // [19:23] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	11, // 13: gridjob.v1.Assignment.process:type_name -> gridjob.v1.Process
+	12, // 14: gridjob.v1.Assignment.http:type_name -> gridjob.v1.HttpRequest
+	10, // 15: gridjob.v1.Assignment.place:type_name -> gridjob.v1.Place
+	21, // 16: gridjob.v1.Process.env:type_name -> gridjob.v1.Process.EnvEntry
+	22, // 17: gridjob.v1.HttpRequest.headers:type_name -> gridjob.v1.HttpRequest.HeadersEntry
+	14, // 18: gridjob.v1.AppendLogsRequest.chunks:type_name -> gridjob.v1.LogChunk
+	1,  // 19: gridjob.v1.SaveCheckpointRequest.attempt:type_name -> gridjob.v1.AttemptRef
+	1,  // 20: gridjob.v1.EmitEventRequest.attempt:type_name -> gridjob.v1.AttemptRef
+	5,  // 21: gridjob.v1.AgentService.Attach:input_type -> gridjob.v1.WorkerMessage
+	13, // 22: gridjob.v1.AgentService.AppendLogs:input_type -> gridjob.v1.AppendLogsRequest
+	16, // 23: gridjob.v1.AgentService.SaveCheckpoint:input_type -> gridjob.v1.SaveCheckpointRequest
+	17, // 24: gridjob.v1.AgentService.EmitEvent:input_type -> gridjob.v1.EmitEventRequest
+	18, // 25: gridjob.v1.AgentService.EndSession:input_type -> gridjob.v1.EndSessionRequest
+	8,  // 26: gridjob.v1.AgentService.Attach:output_type -> gridjob.v1.ServerMessage
+	15, // 27: gridjob.v1.AgentService.AppendLogs:output_type -> gridjob.v1.AppendLogsResponse
+	23, // 28: gridjob.v1.AgentService.SaveCheckpoint:output_type -> google.protobuf.Empty
+	23, // 29: gridjob.v1.AgentService.EmitEvent:output_type -> google.protobuf.Empty
+	23, // 30: gridjob.v1.AgentService.EndSession:output_type -> google.protobuf.Empty
+	26, // [26:31] is the sub-list for method output_type
+	21, // [21:26] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_v1_agent_proto_init() }
@@ -1561,6 +1821,7 @@ func file_gridjob_v1_agent_proto_init() {
 		(*Assignment_Handler)(nil),
 		(*Assignment_Process)(nil),
 		(*Assignment_Http)(nil),
+		(*Assignment_Wait)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1568,7 +1829,7 @@ func file_gridjob_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_v1_agent_proto_rawDesc), len(file_gridjob_v1_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -12,6 +12,7 @@ import (
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	emptypb "google.golang.org/protobuf/types/known/emptypb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	wrapperspb "google.golang.org/protobuf/types/known/wrapperspb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -23,6 +24,242 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+// Days on which schedules do and do not fire.
+type Calendar struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Namespace   string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name        string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Description string                 `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
+	// How many dates it adds and takes away.
+	Included int32 `protobuf:"varint,4,opt,name=included,proto3" json:"included,omitempty"`
+	Excluded int32 `protobuf:"varint,5,opt,name=excluded,proto3" json:"excluded,omitempty"`
+	// The jobs that use it.
+	Jobs []string `protobuf:"bytes,6,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// YAML.
+	Definition    string `protobuf:"bytes,7,opt,name=definition,proto3" json:"definition,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Calendar) Reset() {
+	*x = Calendar{}
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Calendar) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Calendar) ProtoMessage() {}
+
+func (x *Calendar) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Calendar.ProtoReflect.Descriptor instead.
+func (*Calendar) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Calendar) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Calendar) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Calendar) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Calendar) GetIncluded() int32 {
+	if x != nil {
+		return x.Included
+	}
+	return 0
+}
+
+func (x *Calendar) GetExcluded() int32 {
+	if x != nil {
+		return x.Excluded
+	}
+	return 0
+}
+
+func (x *Calendar) GetJobs() []string {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *Calendar) GetDefinition() string {
+	if x != nil {
+		return x.Definition
+	}
+	return ""
+}
+
+type CalendarRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CalendarRequest) Reset() {
+	*x = CalendarRequest{}
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CalendarRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CalendarRequest) ProtoMessage() {}
+
+func (x *CalendarRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CalendarRequest.ProtoReflect.Descriptor instead.
+func (*CalendarRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CalendarRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *CalendarRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ListCalendarsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListCalendarsRequest) Reset() {
+	*x = ListCalendarsRequest{}
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListCalendarsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListCalendarsRequest) ProtoMessage() {}
+
+func (x *ListCalendarsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListCalendarsRequest.ProtoReflect.Descriptor instead.
+func (*ListCalendarsRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListCalendarsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+type ListCalendarsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Calendars     []*Calendar            `protobuf:"bytes,1,rep,name=calendars,proto3" json:"calendars,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListCalendarsResponse) Reset() {
+	*x = ListCalendarsResponse{}
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListCalendarsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListCalendarsResponse) ProtoMessage() {}
+
+func (x *ListCalendarsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListCalendarsResponse.ProtoReflect.Descriptor instead.
+func (*ListCalendarsResponse) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListCalendarsResponse) GetCalendars() []*Calendar {
+	if x != nil {
+		return x.Calendars
+	}
+	return nil
+}
 
 // A named, versioned definition.
 type Job struct {
@@ -47,14 +284,16 @@ type Job struct {
 	// Runs on a worker.
 	Running int32 `protobuf:"varint,13,opt,name=running,proto3" json:"running,omitempty"`
 	// YAML.
-	Definition    string `protobuf:"bytes,14,opt,name=definition,proto3" json:"definition,omitempty"`
+	Definition string `protobuf:"bytes,14,opt,name=definition,proto3" json:"definition,omitempty"`
+	// From GetJob only.
+	Triggers      []*Trigger `protobuf:"bytes,15,rep,name=triggers,proto3" json:"triggers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[0]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -66,7 +305,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[0]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -79,7 +318,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{0}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Job) GetNamespace() string {
@@ -180,6 +419,93 @@ func (x *Job) GetDefinition() string {
 	return ""
 }
 
+func (x *Job) GetTriggers() []*Trigger {
+	if x != nil {
+		return x.Triggers
+	}
+	return nil
+}
+
+// Something that starts a job.
+type Trigger struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In words.
+	Description string `protobuf:"bytes,1,opt,name=description,proto3" json:"description,omitempty"`
+	// For a webhook: the path to post to, and its secret. There is none on a server without a master key.
+	Path   string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Secret string `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	// For a watched file or a custom trigger: the run that watches, and how it stands.
+	Watcher       *wrapperspb.Int64Value `protobuf:"bytes,4,opt,name=watcher,proto3" json:"watcher,omitempty"`
+	Status        string                 `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trigger) Reset() {
+	*x = Trigger{}
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trigger) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trigger) ProtoMessage() {}
+
+func (x *Trigger) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trigger.ProtoReflect.Descriptor instead.
+func (*Trigger) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Trigger) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Trigger) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Trigger) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *Trigger) GetWatcher() *wrapperspb.Int64Value {
+	if x != nil {
+		return x.Watcher
+	}
+	return nil
+}
+
+func (x *Trigger) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
 // A job file.
 type File struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -193,7 +519,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[1]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -205,7 +531,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[1]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -218,7 +544,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{1}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *File) GetName() string {
@@ -252,7 +578,7 @@ type ApplyJobsRequest struct {
 
 func (x *ApplyJobsRequest) Reset() {
 	*x = ApplyJobsRequest{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[2]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -264,7 +590,7 @@ func (x *ApplyJobsRequest) String() string {
 func (*ApplyJobsRequest) ProtoMessage() {}
 
 func (x *ApplyJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[2]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -277,7 +603,7 @@ func (x *ApplyJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyJobsRequest.ProtoReflect.Descriptor instead.
 func (*ApplyJobsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{2}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApplyJobsRequest) GetNamespace() string {
@@ -324,7 +650,7 @@ type ApplyJobsResponse struct {
 
 func (x *ApplyJobsResponse) Reset() {
 	*x = ApplyJobsResponse{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[3]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +662,7 @@ func (x *ApplyJobsResponse) String() string {
 func (*ApplyJobsResponse) ProtoMessage() {}
 
 func (x *ApplyJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[3]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +675,7 @@ func (x *ApplyJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyJobsResponse.ProtoReflect.Descriptor instead.
 func (*ApplyJobsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{3}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ApplyJobsResponse) GetChanges() []*JobChange {
@@ -374,15 +700,17 @@ type JobChange struct {
 	// Set when the job changes hands.
 	PreviousOwner string `protobuf:"bytes,8,opt,name=previous_owner,json=previousOwner,proto3" json:"previous_owner,omitempty"`
 	// In a dry run: the difference as a unified diff, and the next fires.
-	Diff          string                   `protobuf:"bytes,9,opt,name=diff,proto3" json:"diff,omitempty"`
-	NextFires     []*timestamppb.Timestamp `protobuf:"bytes,10,rep,name=next_fires,json=nextFires,proto3" json:"next_fires,omitempty"`
+	Diff      string                   `protobuf:"bytes,9,opt,name=diff,proto3" json:"diff,omitempty"`
+	NextFires []*timestamppb.Timestamp `protobuf:"bytes,10,rep,name=next_fires,json=nextFires,proto3" json:"next_fires,omitempty"`
+	// job or calendar.
+	Kind          string `protobuf:"bytes,11,opt,name=kind,proto3" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobChange) Reset() {
 	*x = JobChange{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[4]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -394,7 +722,7 @@ func (x *JobChange) String() string {
 func (*JobChange) ProtoMessage() {}
 
 func (x *JobChange) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[4]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -407,7 +735,7 @@ func (x *JobChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobChange.ProtoReflect.Descriptor instead.
 func (*JobChange) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{4}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobChange) GetNamespace() string {
@@ -480,6 +808,13 @@ func (x *JobChange) GetNextFires() []*timestamppb.Timestamp {
 	return nil
 }
 
+func (x *JobChange) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
 type JobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -490,7 +825,7 @@ type JobRequest struct {
 
 func (x *JobRequest) Reset() {
 	*x = JobRequest{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[5]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +837,7 @@ func (x *JobRequest) String() string {
 func (*JobRequest) ProtoMessage() {}
 
 func (x *JobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[5]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +850,7 @@ func (x *JobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRequest.ProtoReflect.Descriptor instead.
 func (*JobRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{5}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobRequest) GetNamespace() string {
@@ -544,7 +879,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[6]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +891,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[6]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +904,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{6}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListJobsRequest) GetNamespace() string {
@@ -604,7 +939,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[7]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +951,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[7]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +964,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{7}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -659,7 +994,7 @@ type ListJobVersionsRequest struct {
 
 func (x *ListJobVersionsRequest) Reset() {
 	*x = ListJobVersionsRequest{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[8]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +1006,7 @@ func (x *ListJobVersionsRequest) String() string {
 func (*ListJobVersionsRequest) ProtoMessage() {}
 
 func (x *ListJobVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[8]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +1019,7 @@ func (x *ListJobVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{8}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListJobVersionsRequest) GetNamespace() string {
@@ -726,7 +1061,7 @@ type ListJobVersionsResponse struct {
 
 func (x *ListJobVersionsResponse) Reset() {
 	*x = ListJobVersionsResponse{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[9]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +1073,7 @@ func (x *ListJobVersionsResponse) String() string {
 func (*ListJobVersionsResponse) ProtoMessage() {}
 
 func (x *ListJobVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[9]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +1086,7 @@ func (x *ListJobVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{9}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListJobVersionsResponse) GetVersions() []*JobVersion {
@@ -782,7 +1117,7 @@ type JobVersion struct {
 
 func (x *JobVersion) Reset() {
 	*x = JobVersion{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[10]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +1129,7 @@ func (x *JobVersion) String() string {
 func (*JobVersion) ProtoMessage() {}
 
 func (x *JobVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[10]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +1142,7 @@ func (x *JobVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobVersion.ProtoReflect.Descriptor instead.
 func (*JobVersion) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{10}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JobVersion) GetVersion() int32 {
@@ -843,7 +1178,24 @@ var File_gridjob_v1_jobs_proto protoreflect.FileDescriptor
 const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"\n" +
 	"\x15gridjob/v1/jobs.proto\x12\n" +
-	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x03\n" +
+	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1egoogle/protobuf/wrappers.proto\"\xca\x01\n" +
+	"\bCalendar\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x1a\n" +
+	"\bincluded\x18\x04 \x01(\x05R\bincluded\x12\x1a\n" +
+	"\bexcluded\x18\x05 \x01(\x05R\bexcluded\x12\x12\n" +
+	"\x04jobs\x18\x06 \x03(\tR\x04jobs\x12\x1e\n" +
+	"\n" +
+	"definition\x18\a \x01(\tR\n" +
+	"definition\"C\n" +
+	"\x0fCalendarRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"4\n" +
+	"\x14ListCalendarsRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\"K\n" +
+	"\x15ListCalendarsResponse\x122\n" +
+	"\tcalendars\x18\x01 \x03(\v2\x14.gridjob.v1.CalendarR\tcalendars\"\x9e\x04\n" +
 	"\x03Job\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -862,10 +1214,17 @@ const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"\arunning\x18\r \x01(\x05R\arunning\x12\x1e\n" +
 	"\n" +
 	"definition\x18\x0e \x01(\tR\n" +
-	"definition\x1a9\n" +
+	"definition\x12/\n" +
+	"\btriggers\x18\x0f \x03(\v2\x13.gridjob.v1.TriggerR\btriggers\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\".\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x01\n" +
+	"\aTrigger\x12 \n" +
+	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\tR\x06secret\x125\n" +
+	"\awatcher\x18\x04 \x01(\v2\x1b.google.protobuf.Int64ValueR\awatcher\x12\x16\n" +
+	"\x06status\x18\x05 \x01(\tR\x06status\".\n" +
 	"\x04File\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"\x9d\x01\n" +
@@ -876,7 +1235,7 @@ const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"\x05prune\x18\x04 \x01(\bR\x05prune\x12\x17\n" +
 	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"D\n" +
 	"\x11ApplyJobsResponse\x12/\n" +
-	"\achanges\x18\x01 \x03(\v2\x15.gridjob.v1.JobChangeR\achanges\"\xad\x02\n" +
+	"\achanges\x18\x01 \x03(\v2\x15.gridjob.v1.JobChangeR\achanges\"\xc1\x02\n" +
 	"\tJobChange\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -889,7 +1248,8 @@ const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"\x04diff\x18\t \x01(\tR\x04diff\x129\n" +
 	"\n" +
 	"next_fires\x18\n" +
-	" \x03(\v2\x1a.google.protobuf.TimestampR\tnextFires\">\n" +
+	" \x03(\v2\x1a.google.protobuf.TimestampR\tnextFires\x12\x12\n" +
+	"\x04kind\x18\v \x01(\tR\x04kind\">\n" +
 	"\n" +
 	"JobRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
@@ -929,7 +1289,11 @@ const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"\x0fListJobVersions\x12\".gridjob.v1.ListJobVersionsRequest\x1a#.gridjob.v1.ListJobVersionsResponse\"7\x82\xd3\xe4\x93\x021\x12//v1/namespaces/{namespace}/jobs/{name}/versions\x12l\n" +
 	"\bPauseJob\x12\x16.gridjob.v1.JobRequest\x1a\x0f.gridjob.v1.Job\"7\x82\xd3\xe4\x93\x021:\x01*\",/v1/namespaces/{namespace}/jobs/{name}:pause\x12n\n" +
 	"\tResumeJob\x12\x16.gridjob.v1.JobRequest\x1a\x0f.gridjob.v1.Job\"8\x82\xd3\xe4\x93\x022:\x01*\"-/v1/namespaces/{namespace}/jobs/{name}:resume\x12k\n" +
-	"\tDeleteJob\x12\x16.gridjob.v1.JobRequest\x1a\x16.google.protobuf.Empty\".\x82\xd3\xe4\x93\x02(*&/v1/namespaces/{namespace}/jobs/{name}B,Z*github.com/gridjob/gridjob/internal/gen/pbb\x06proto3"
+	"\tDeleteJob\x12\x16.gridjob.v1.JobRequest\x1a\x16.google.protobuf.Empty\".\x82\xd3\xe4\x93\x02(*&/v1/namespaces/{namespace}/jobs/{name}2\x89\x03\n" +
+	"\x0fCalendarService\x12\x82\x01\n" +
+	"\rListCalendars\x12 .gridjob.v1.ListCalendarsRequest\x1a!.gridjob.v1.ListCalendarsResponse\",\x82\xd3\xe4\x93\x02&\x12$/v1/namespaces/{namespace}/calendars\x12u\n" +
+	"\vGetCalendar\x12\x1b.gridjob.v1.CalendarRequest\x1a\x14.gridjob.v1.Calendar\"3\x82\xd3\xe4\x93\x02-\x12+/v1/namespaces/{namespace}/calendars/{name}\x12z\n" +
+	"\x0eDeleteCalendar\x12\x1b.gridjob.v1.CalendarRequest\x1a\x16.google.protobuf.Empty\"3\x82\xd3\xe4\x93\x02-*+/v1/namespaces/{namespace}/calendars/{name}B,Z*github.com/gridjob/gridjob/internal/gen/pbb\x06proto3"
 
 var (
 	file_gridjob_v1_jobs_proto_rawDescOnce sync.Once
@@ -943,51 +1307,66 @@ func file_gridjob_v1_jobs_proto_rawDescGZIP() []byte {
 	return file_gridjob_v1_jobs_proto_rawDescData
 }
 
-var file_gridjob_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_gridjob_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_gridjob_v1_jobs_proto_goTypes = []any{
-	(*Job)(nil),                     // 0: gridjob.v1.Job
-	(*File)(nil),                    // 1: gridjob.v1.File
-	(*ApplyJobsRequest)(nil),        // 2: gridjob.v1.ApplyJobsRequest
-	(*ApplyJobsResponse)(nil),       // 3: gridjob.v1.ApplyJobsResponse
-	(*JobChange)(nil),               // 4: gridjob.v1.JobChange
-	(*JobRequest)(nil),              // 5: gridjob.v1.JobRequest
-	(*ListJobsRequest)(nil),         // 6: gridjob.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),        // 7: gridjob.v1.ListJobsResponse
-	(*ListJobVersionsRequest)(nil),  // 8: gridjob.v1.ListJobVersionsRequest
-	(*ListJobVersionsResponse)(nil), // 9: gridjob.v1.ListJobVersionsResponse
-	(*JobVersion)(nil),              // 10: gridjob.v1.JobVersion
-	nil,                             // 11: gridjob.v1.Job.LabelsEntry
-	(*timestamppb.Timestamp)(nil),   // 12: google.protobuf.Timestamp
-	(*emptypb.Empty)(nil),           // 13: google.protobuf.Empty
+	(*Calendar)(nil),                // 0: gridjob.v1.Calendar
+	(*CalendarRequest)(nil),         // 1: gridjob.v1.CalendarRequest
+	(*ListCalendarsRequest)(nil),    // 2: gridjob.v1.ListCalendarsRequest
+	(*ListCalendarsResponse)(nil),   // 3: gridjob.v1.ListCalendarsResponse
+	(*Job)(nil),                     // 4: gridjob.v1.Job
+	(*Trigger)(nil),                 // 5: gridjob.v1.Trigger
+	(*File)(nil),                    // 6: gridjob.v1.File
+	(*ApplyJobsRequest)(nil),        // 7: gridjob.v1.ApplyJobsRequest
+	(*ApplyJobsResponse)(nil),       // 8: gridjob.v1.ApplyJobsResponse
+	(*JobChange)(nil),               // 9: gridjob.v1.JobChange
+	(*JobRequest)(nil),              // 10: gridjob.v1.JobRequest
+	(*ListJobsRequest)(nil),         // 11: gridjob.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),        // 12: gridjob.v1.ListJobsResponse
+	(*ListJobVersionsRequest)(nil),  // 13: gridjob.v1.ListJobVersionsRequest
+	(*ListJobVersionsResponse)(nil), // 14: gridjob.v1.ListJobVersionsResponse
+	(*JobVersion)(nil),              // 15: gridjob.v1.JobVersion
+	nil,                             // 16: gridjob.v1.Job.LabelsEntry
+	(*timestamppb.Timestamp)(nil),   // 17: google.protobuf.Timestamp
+	(*wrapperspb.Int64Value)(nil),   // 18: google.protobuf.Int64Value
+	(*emptypb.Empty)(nil),           // 19: google.protobuf.Empty
 }
 var file_gridjob_v1_jobs_proto_depIdxs = []int32{
-	11, // 0: gridjob.v1.Job.labels:type_name -> gridjob.v1.Job.LabelsEntry
-	12, // 1: gridjob.v1.Job.next_fire_at:type_name -> google.protobuf.Timestamp
-	1,  // 2: gridjob.v1.ApplyJobsRequest.files:type_name -> gridjob.v1.File
-	4,  // 3: gridjob.v1.ApplyJobsResponse.changes:type_name -> gridjob.v1.JobChange
-	12, // 4: gridjob.v1.JobChange.next_fires:type_name -> google.protobuf.Timestamp
-	0,  // 5: gridjob.v1.ListJobsResponse.jobs:type_name -> gridjob.v1.Job
-	10, // 6: gridjob.v1.ListJobVersionsResponse.versions:type_name -> gridjob.v1.JobVersion
-	12, // 7: gridjob.v1.JobVersion.applied_at:type_name -> google.protobuf.Timestamp
-	2,  // 8: gridjob.v1.JobService.ApplyJobs:input_type -> gridjob.v1.ApplyJobsRequest
-	6,  // 9: gridjob.v1.JobService.ListJobs:input_type -> gridjob.v1.ListJobsRequest
-	5,  // 10: gridjob.v1.JobService.GetJob:input_type -> gridjob.v1.JobRequest
-	8,  // 11: gridjob.v1.JobService.ListJobVersions:input_type -> gridjob.v1.ListJobVersionsRequest
-	5,  // 12: gridjob.v1.JobService.PauseJob:input_type -> gridjob.v1.JobRequest
-	5,  // 13: gridjob.v1.JobService.ResumeJob:input_type -> gridjob.v1.JobRequest
-	5,  // 14: gridjob.v1.JobService.DeleteJob:input_type -> gridjob.v1.JobRequest
-	3,  // 15: gridjob.v1.JobService.ApplyJobs:output_type -> gridjob.v1.ApplyJobsResponse
-	7,  // 16: gridjob.v1.JobService.ListJobs:output_type -> gridjob.v1.ListJobsResponse
-	0,  // 17: gridjob.v1.JobService.GetJob:output_type -> gridjob.v1.Job
-	9,  // 18: gridjob.v1.JobService.ListJobVersions:output_type -> gridjob.v1.ListJobVersionsResponse
-	0,  // 19: gridjob.v1.JobService.PauseJob:output_type -> gridjob.v1.Job
-	0,  // 20: gridjob.v1.JobService.ResumeJob:output_type -> gridjob.v1.Job
-	13, // 21: gridjob.v1.JobService.DeleteJob:output_type -> google.protobuf.Empty
-	15, // [15:22] is the sub-list for method output_type
-	8,  // [8:15] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	0,  // 0: gridjob.v1.ListCalendarsResponse.calendars:type_name -> gridjob.v1.Calendar
+	16, // 1: gridjob.v1.Job.labels:type_name -> gridjob.v1.Job.LabelsEntry
+	17, // 2: gridjob.v1.Job.next_fire_at:type_name -> google.protobuf.Timestamp
+	5,  // 3: gridjob.v1.Job.triggers:type_name -> gridjob.v1.Trigger
+	18, // 4: gridjob.v1.Trigger.watcher:type_name -> google.protobuf.Int64Value
+	6,  // 5: gridjob.v1.ApplyJobsRequest.files:type_name -> gridjob.v1.File
+	9,  // 6: gridjob.v1.ApplyJobsResponse.changes:type_name -> gridjob.v1.JobChange
+	17, // 7: gridjob.v1.JobChange.next_fires:type_name -> google.protobuf.Timestamp
+	4,  // 8: gridjob.v1.ListJobsResponse.jobs:type_name -> gridjob.v1.Job
+	15, // 9: gridjob.v1.ListJobVersionsResponse.versions:type_name -> gridjob.v1.JobVersion
+	17, // 10: gridjob.v1.JobVersion.applied_at:type_name -> google.protobuf.Timestamp
+	7,  // 11: gridjob.v1.JobService.ApplyJobs:input_type -> gridjob.v1.ApplyJobsRequest
+	11, // 12: gridjob.v1.JobService.ListJobs:input_type -> gridjob.v1.ListJobsRequest
+	10, // 13: gridjob.v1.JobService.GetJob:input_type -> gridjob.v1.JobRequest
+	13, // 14: gridjob.v1.JobService.ListJobVersions:input_type -> gridjob.v1.ListJobVersionsRequest
+	10, // 15: gridjob.v1.JobService.PauseJob:input_type -> gridjob.v1.JobRequest
+	10, // 16: gridjob.v1.JobService.ResumeJob:input_type -> gridjob.v1.JobRequest
+	10, // 17: gridjob.v1.JobService.DeleteJob:input_type -> gridjob.v1.JobRequest
+	2,  // 18: gridjob.v1.CalendarService.ListCalendars:input_type -> gridjob.v1.ListCalendarsRequest
+	1,  // 19: gridjob.v1.CalendarService.GetCalendar:input_type -> gridjob.v1.CalendarRequest
+	1,  // 20: gridjob.v1.CalendarService.DeleteCalendar:input_type -> gridjob.v1.CalendarRequest
+	8,  // 21: gridjob.v1.JobService.ApplyJobs:output_type -> gridjob.v1.ApplyJobsResponse
+	12, // 22: gridjob.v1.JobService.ListJobs:output_type -> gridjob.v1.ListJobsResponse
+	4,  // 23: gridjob.v1.JobService.GetJob:output_type -> gridjob.v1.Job
+	14, // 24: gridjob.v1.JobService.ListJobVersions:output_type -> gridjob.v1.ListJobVersionsResponse
+	4,  // 25: gridjob.v1.JobService.PauseJob:output_type -> gridjob.v1.Job
+	4,  // 26: gridjob.v1.JobService.ResumeJob:output_type -> gridjob.v1.Job
+	19, // 27: gridjob.v1.JobService.DeleteJob:output_type -> google.protobuf.Empty
+	3,  // 28: gridjob.v1.CalendarService.ListCalendars:output_type -> gridjob.v1.ListCalendarsResponse
+	0,  // 29: gridjob.v1.CalendarService.GetCalendar:output_type -> gridjob.v1.Calendar
+	19, // 30: gridjob.v1.CalendarService.DeleteCalendar:output_type -> google.protobuf.Empty
+	21, // [21:31] is the sub-list for method output_type
+	11, // [11:21] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_v1_jobs_proto_init() }
@@ -1001,9 +1380,9 @@ func file_gridjob_v1_jobs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_v1_jobs_proto_rawDesc), len(file_gridjob_v1_jobs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   17,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_gridjob_v1_jobs_proto_goTypes,
 		DependencyIndexes: file_gridjob_v1_jobs_proto_depIdxs,

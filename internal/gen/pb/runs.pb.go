@@ -36,7 +36,7 @@ type Run struct {
 	Job       string                 `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`
 	// The version of the job that the run began with; 0 for a one-off.
 	JobVersion int32 `protobuf:"varint,4,opt,name=job_version,json=jobVersion,proto3" json:"job_version,omitempty"`
-	// pending, dispatched, running, paused, succeeded, failed, timed_out, cancelled or skipped.
+	// pending, dispatched, running, deferred, paused, succeeded, failed, timed_out, cancelled or skipped.
 	State string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
 	// Why the run is in its state. Empty only while running and after success.
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -75,8 +75,23 @@ type Run struct {
 	Overdue bool `protobuf:"varint,21,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	// How many due instants a skipped run stands for.
 	SkippedInstants int64 `protobuf:"varint,22,opt,name=skipped_instants,json=skippedInstants,proto3" json:"skipped_instants,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// task, wait, steps, for_each, shards, broadcast, job, backfill, watcher or callback.
+	Kind string `protobuf:"bytes,23,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Of a child: its parent, the top of its tree, and its name from there, as in "convert[3]".
+	ParentId *wrapperspb.Int64Value `protobuf:"bytes,24,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	RootId   *wrapperspb.Int64Value `protobuf:"bytes,25,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
+	Path     string                 `protobuf:"bytes,26,opt,name=path,proto3" json:"path,omitempty"`
+	// Of a fan-out's child. A broadcast's item is the worker, and a backfill's the instant.
+	Item *structpb.Value `protobuf:"bytes,27,opt,name=item,proto3" json:"item,omitempty"`
+	// What started a triggered run, or ended its latest deferral.
+	Event *structpb.Value `protobuf:"bytes,28,opt,name=event,proto3" json:"event,omitempty"`
+	// Of a parent.
+	Progress *Progress `protobuf:"bytes,29,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The run that this one retries, and the one whose result it kept instead of running.
+	RetryOf       *wrapperspb.Int64Value `protobuf:"bytes,30,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
+	KeptFrom      *wrapperspb.Int64Value `protobuf:"bytes,31,opt,name=kept_from,json=keptFrom,proto3" json:"kept_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -239,7 +254,7 @@ func (x *Run) GetOutputsForm() isRun_OutputsForm {
 	return nil
 }
 
-func (x *Run) GetOutputs() *structpb.Struct {
+func (x *Run) GetOutputs() *structpb.Value {
 	if x != nil {
 		if x, ok := x.OutputsForm.(*Run_Outputs); ok {
 			return x.Outputs
@@ -285,6 +300,69 @@ func (x *Run) GetSkippedInstants() int64 {
 	return 0
 }
 
+func (x *Run) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Run) GetParentId() *wrapperspb.Int64Value {
+	if x != nil {
+		return x.ParentId
+	}
+	return nil
+}
+
+func (x *Run) GetRootId() *wrapperspb.Int64Value {
+	if x != nil {
+		return x.RootId
+	}
+	return nil
+}
+
+func (x *Run) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Run) GetItem() *structpb.Value {
+	if x != nil {
+		return x.Item
+	}
+	return nil
+}
+
+func (x *Run) GetEvent() *structpb.Value {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *Run) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *Run) GetRetryOf() *wrapperspb.Int64Value {
+	if x != nil {
+		return x.RetryOf
+	}
+	return nil
+}
+
+func (x *Run) GetKeptFrom() *wrapperspb.Int64Value {
+	if x != nil {
+		return x.KeptFrom
+	}
+	return nil
+}
+
 type isRun_ParamsForm interface {
 	isRun_ParamsForm()
 }
@@ -306,7 +384,8 @@ type isRun_OutputsForm interface {
 }
 
 type Run_Outputs struct {
-	Outputs *structpb.Struct `protobuf:"bytes,17,opt,name=outputs,proto3,oneof"`
+	// An object; for a fan-out, a list with one for each child.
+	Outputs *structpb.Value `protobuf:"bytes,17,opt,name=outputs,proto3,oneof"`
 }
 
 type Run_OutputsJson struct {
@@ -317,6 +396,759 @@ func (*Run_Outputs) isRun_OutputsForm() {}
 
 func (*Run_OutputsJson) isRun_OutputsForm() {}
 
+// Counts a parent's children. Those not counted have not begun.
+type Progress struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Total      int32                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	Unfinished int32                  `protobuf:"varint,2,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	Succeeded  int32                  `protobuf:"varint,3,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	// Also timed out, cancelled, or skipped because of a failure.
+	Failed        int32 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Skipped       int32 `protobuf:"varint,5,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Progress) GetTotal() int32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Progress) GetUnfinished() int32 {
+	if x != nil {
+		return x.Unfinished
+	}
+	return 0
+}
+
+func (x *Progress) GetSucceeded() int32 {
+	if x != nil {
+		return x.Succeeded
+	}
+	return 0
+}
+
+func (x *Progress) GetFailed() int32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Progress) GetSkipped() int32 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+type GetRunTreeRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// How many children of each fan-out to show, failed and unfinished ones first; default 10.
+	Items         int32 `protobuf:"varint,3,opt,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRunTreeRequest) Reset() {
+	*x = GetRunTreeRequest{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRunTreeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRunTreeRequest) ProtoMessage() {}
+
+func (x *GetRunTreeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRunTreeRequest.ProtoReflect.Descriptor instead.
+func (*GetRunTreeRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GetRunTreeRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *GetRunTreeRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GetRunTreeRequest) GetItems() int32 {
+	if x != nil {
+		return x.Items
+	}
+	return 0
+}
+
+// A run and what is below it, without params and outputs.
+type RunTree struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A step's name, an index as in "[3]", a called job's name, or "on_finish".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Null for a step that has not begun.
+	Run   *Run     `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	Needs []string `protobuf:"bytes,3,rep,name=needs,proto3" json:"needs,omitempty"`
+	// Steps are in the order of the file, and items by index.
+	Children []*RunTree `protobuf:"bytes,4,rep,name=children,proto3" json:"children,omitempty"`
+	// How many children are left out.
+	Omitted       int32 `protobuf:"varint,5,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunTree) Reset() {
+	*x = RunTree{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunTree) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunTree) ProtoMessage() {}
+
+func (x *RunTree) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunTree.ProtoReflect.Descriptor instead.
+func (*RunTree) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RunTree) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RunTree) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *RunTree) GetNeeds() []string {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+func (x *RunTree) GetChildren() []*RunTree {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *RunTree) GetOmitted() int32 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
+type RetryRunRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Use the job as it is now, not the version that the run had.
+	Latest bool `protobuf:"varint,3,opt,name=latest,proto3" json:"latest,omitempty"`
+	// Also redo this step and all below it, even if they succeeded.
+	From string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	// A unique id that makes the request safe to repeat for 15 minutes.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryRunRequest) Reset() {
+	*x = RetryRunRequest{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRunRequest) ProtoMessage() {}
+
+func (x *RetryRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRunRequest.ProtoReflect.Descriptor instead.
+func (*RetryRunRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RetryRunRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *RetryRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RetryRunRequest) GetLatest() bool {
+	if x != nil {
+		return x.Latest
+	}
+	return false
+}
+
+func (x *RetryRunRequest) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *RetryRunRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type MarkRunRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// succeeded or skipped.
+	State         string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MarkRunRequest) Reset() {
+	*x = MarkRunRequest{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MarkRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MarkRunRequest) ProtoMessage() {}
+
+func (x *MarkRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MarkRunRequest.ProtoReflect.Descriptor instead.
+func (*MarkRunRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *MarkRunRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *MarkRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *MarkRunRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+type SignalRunRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// May be left out if the tree waits for only one.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// Becomes the outputs of the wait.
+	Payload       *structpb.Struct `protobuf:"bytes,4,opt,name=payload,proto3" json:"payload,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalRunRequest) Reset() {
+	*x = SignalRunRequest{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalRunRequest) ProtoMessage() {}
+
+func (x *SignalRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalRunRequest.ProtoReflect.Descriptor instead.
+func (*SignalRunRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SignalRunRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *SignalRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SignalRunRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SignalRunRequest) GetPayload() *structpb.Struct {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
+type DecideRunRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// approve or reject.
+	Decision      string `protobuf:"bytes,3,opt,name=decision,proto3" json:"decision,omitempty"`
+	Comment       string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecideRunRequest) Reset() {
+	*x = DecideRunRequest{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecideRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecideRunRequest) ProtoMessage() {}
+
+func (x *DecideRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecideRunRequest.ProtoReflect.Descriptor instead.
+func (*DecideRunRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DecideRunRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *DecideRunRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *DecideRunRequest) GetDecision() string {
+	if x != nil {
+		return x.Decision
+	}
+	return ""
+}
+
+func (x *DecideRunRequest) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+type BackfillJobRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Job       string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// RFC 3339, or a date or a time without an offset, which is read in the schedule's zone. "to" is exclusive.
+	From string `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	To   string `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	// Default 1. Unless the job's overlap is allow, its runs still go one at a time.
+	MaxParallel int32            `protobuf:"varint,5,opt,name=max_parallel,json=maxParallel,proto3" json:"max_parallel,omitempty"`
+	Params      *structpb.Struct `protobuf:"bytes,6,opt,name=params,proto3" json:"params,omitempty"`
+	// Only list the instants.
+	DryRun bool `protobuf:"varint,7,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// A unique id that makes the request safe to repeat for 15 minutes.
+	RequestId     string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackfillJobRequest) Reset() {
+	*x = BackfillJobRequest{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackfillJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackfillJobRequest) ProtoMessage() {}
+
+func (x *BackfillJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackfillJobRequest.ProtoReflect.Descriptor instead.
+func (*BackfillJobRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *BackfillJobRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *BackfillJobRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *BackfillJobRequest) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *BackfillJobRequest) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *BackfillJobRequest) GetMaxParallel() int32 {
+	if x != nil {
+		return x.MaxParallel
+	}
+	return 0
+}
+
+func (x *BackfillJobRequest) GetParams() *structpb.Struct {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+func (x *BackfillJobRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *BackfillJobRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type BackfillJobResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Null in a dry run.
+	Run      *Run                     `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	Instants []*timestamppb.Timestamp `protobuf:"bytes,2,rep,name=instants,proto3" json:"instants,omitempty"`
+	Zone     string                   `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The job's overlap policy lets only one run go at a time.
+	OneAtATime    bool `protobuf:"varint,4,opt,name=one_at_a_time,json=oneAtATime,proto3" json:"one_at_a_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackfillJobResponse) Reset() {
+	*x = BackfillJobResponse{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackfillJobResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackfillJobResponse) ProtoMessage() {}
+
+func (x *BackfillJobResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackfillJobResponse.ProtoReflect.Descriptor instead.
+func (*BackfillJobResponse) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *BackfillJobResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *BackfillJobResponse) GetInstants() []*timestamppb.Timestamp {
+	if x != nil {
+		return x.Instants
+	}
+	return nil
+}
+
+func (x *BackfillJobResponse) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *BackfillJobResponse) GetOneAtATime() bool {
+	if x != nil {
+		return x.OneAtATime
+	}
+	return false
+}
+
+type CallWebhookRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Job       string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// A JSON object, which becomes the event; any other text is given as {"body": text}.
+	Body []byte `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	// A repeat with the same id gives the same run.
+	DeliveryId string `protobuf:"bytes,4,opt,name=delivery_id,json=deliveryId,proto3" json:"delivery_id,omitempty"`
+	// Proof of the job's secret, for a caller without a token: the secret itself,
+	// or "sha256=" and the body's HMAC in hex.
+	Proof         string `protobuf:"bytes,5,opt,name=proof,proto3" json:"proof,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallWebhookRequest) Reset() {
+	*x = CallWebhookRequest{}
+	mi := &file_gridjob_v1_runs_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallWebhookRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallWebhookRequest) ProtoMessage() {}
+
+func (x *CallWebhookRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_runs_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallWebhookRequest.ProtoReflect.Descriptor instead.
+func (*CallWebhookRequest) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CallWebhookRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *CallWebhookRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *CallWebhookRequest) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *CallWebhookRequest) GetDeliveryId() string {
+	if x != nil {
+		return x.DeliveryId
+	}
+	return ""
+}
+
+func (x *CallWebhookRequest) GetProof() string {
+	if x != nil {
+		return x.Proof
+	}
+	return ""
+}
+
 // One try of a run on a worker.
 type Attempt struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -324,7 +1156,7 @@ type Attempt struct {
 	Worker     string                 `protobuf:"bytes,2,opt,name=worker,proto3" json:"worker,omitempty"`
 	StartedAt  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	FinishedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
-	// succeeded, failed, timed_out, stopped or lost; empty until the attempt ends.
+	// succeeded, failed, timed_out, stopped, lost or deferred; empty until the attempt ends.
 	Outcome       string                 `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	ExitCode      *wrapperspb.Int32Value `protobuf:"bytes,6,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
 	Error         string                 `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
@@ -334,7 +1166,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[1]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +1178,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[1]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +1191,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{1}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -434,7 +1266,7 @@ type RunSpec struct {
 
 func (x *RunSpec) Reset() {
 	*x = RunSpec{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[2]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -446,7 +1278,7 @@ func (x *RunSpec) String() string {
 func (*RunSpec) ProtoMessage() {}
 
 func (x *RunSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[2]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -459,7 +1291,7 @@ func (x *RunSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSpec.ProtoReflect.Descriptor instead.
 func (*RunSpec) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{2}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunSpec) GetJob() string {
@@ -543,7 +1375,7 @@ type SubmitRunRequest struct {
 
 func (x *SubmitRunRequest) Reset() {
 	*x = SubmitRunRequest{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[3]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +1387,7 @@ func (x *SubmitRunRequest) String() string {
 func (*SubmitRunRequest) ProtoMessage() {}
 
 func (x *SubmitRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[3]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +1400,7 @@ func (x *SubmitRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRunRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRunRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{3}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SubmitRunRequest) GetNamespace() string {
@@ -599,7 +1431,7 @@ type SubmitRunsRequest struct {
 
 func (x *SubmitRunsRequest) Reset() {
 	*x = SubmitRunsRequest{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[4]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +1443,7 @@ func (x *SubmitRunsRequest) String() string {
 func (*SubmitRunsRequest) ProtoMessage() {}
 
 func (x *SubmitRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[4]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +1456,7 @@ func (x *SubmitRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRunsRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRunsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{4}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SubmitRunsRequest) GetNamespace() string {
@@ -666,7 +1498,7 @@ type SubmitRunsResponse struct {
 
 func (x *SubmitRunsResponse) Reset() {
 	*x = SubmitRunsResponse{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[5]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +1510,7 @@ func (x *SubmitRunsResponse) String() string {
 func (*SubmitRunsResponse) ProtoMessage() {}
 
 func (x *SubmitRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[5]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +1523,7 @@ func (x *SubmitRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRunsResponse.ProtoReflect.Descriptor instead.
 func (*SubmitRunsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{5}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SubmitRunsResponse) GetRuns() []*Run {
@@ -721,7 +1553,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[6]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +1565,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[6]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +1578,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{6}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Refusal) GetIndex() int32 {
@@ -780,7 +1612,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[7]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +1624,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[7]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +1637,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{7}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RunRequest) GetNamespace() string {
@@ -829,15 +1661,17 @@ type ListRunsRequest struct {
 	// Any of these states; none means all.
 	State []string `protobuf:"bytes,3,rep,name=state,proto3" json:"state,omitempty"`
 	// At most 1,000; default 100. A page of large runs may be shorter.
-	PageSize      int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// List this run's children. Without it, steps and items are left out.
+	Parent        string `protobuf:"bytes,6,opt,name=parent,proto3" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[8]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +1683,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[8]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +1696,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{8}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListRunsRequest) GetNamespace() string {
@@ -900,6 +1734,13 @@ func (x *ListRunsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListRunsRequest) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
 type ListRunsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Runs  []*Run                 `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
@@ -911,7 +1752,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[9]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1764,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[9]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1777,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{9}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListRunsResponse) GetRuns() []*Run {
@@ -965,7 +1806,7 @@ type WaitRunRequest struct {
 
 func (x *WaitRunRequest) Reset() {
 	*x = WaitRunRequest{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[10]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1818,7 @@ func (x *WaitRunRequest) String() string {
 func (*WaitRunRequest) ProtoMessage() {}
 
 func (x *WaitRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[10]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1831,7 @@ func (x *WaitRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitRunRequest.ProtoReflect.Descriptor instead.
 func (*WaitRunRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{10}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WaitRunRequest) GetNamespace() string {
@@ -1030,7 +1871,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[11]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1883,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[11]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1896,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{11}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Explanation) GetState() string {
@@ -1102,7 +1943,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[12]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1955,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[12]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1968,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{12}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadLogRequest) GetNamespace() string {
@@ -1181,7 +2022,7 @@ type LogPage struct {
 
 func (x *LogPage) Reset() {
 	*x = LogPage{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[13]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +2034,7 @@ func (x *LogPage) String() string {
 func (*LogPage) ProtoMessage() {}
 
 func (x *LogPage) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[13]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +2047,7 @@ func (x *LogPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPage.ProtoReflect.Descriptor instead.
 func (*LogPage) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{13}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LogPage) GetAttempt() int32 {
@@ -1258,7 +2099,7 @@ type StreamLogRequest struct {
 
 func (x *StreamLogRequest) Reset() {
 	*x = StreamLogRequest{}
-	mi := &file_gridjob_v1_runs_proto_msgTypes[14]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +2111,7 @@ func (x *StreamLogRequest) String() string {
 func (*StreamLogRequest) ProtoMessage() {}
 
 func (x *StreamLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_runs_proto_msgTypes[14]
+	mi := &file_gridjob_v1_runs_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +2124,7 @@ func (x *StreamLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamLogRequest.ProtoReflect.Descriptor instead.
 func (*StreamLogRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{14}
+	return file_gridjob_v1_runs_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StreamLogRequest) GetNamespace() string {
@@ -1319,7 +2160,8 @@ var File_gridjob_v1_runs_proto protoreflect.FileDescriptor
 const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"\n" +
 	"\x15gridjob/v1/runs.proto\x12\n" +
-	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/api/httpbody.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1egoogle/protobuf/wrappers.proto\"\xca\a\n" +
+	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x19google/api/httpbody.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1egoogle/protobuf/wrappers.proto\"\xdf\n" +
+	"\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
@@ -1343,18 +2185,89 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"finishedAt\x121\n" +
 	"\x06params\x18\x0f \x01(\v2\x17.google.protobuf.StructH\x00R\x06params\x12!\n" +
 	"\vparams_json\x18\x10 \x01(\fH\x00R\n" +
-	"paramsJson\x123\n" +
-	"\aoutputs\x18\x11 \x01(\v2\x17.google.protobuf.StructH\x01R\aoutputs\x12#\n" +
+	"paramsJson\x122\n" +
+	"\aoutputs\x18\x11 \x01(\v2\x16.google.protobuf.ValueH\x01R\aoutputs\x12#\n" +
 	"\foutputs_json\x18\x12 \x01(\fH\x01R\voutputsJson\x126\n" +
 	"\ametrics\x18\x13 \x03(\v2\x1c.gridjob.v1.Run.MetricsEntryR\ametrics\x12/\n" +
 	"\battempts\x18\x14 \x03(\v2\x13.gridjob.v1.AttemptR\battempts\x12\x18\n" +
 	"\aoverdue\x18\x15 \x01(\bR\aoverdue\x12)\n" +
-	"\x10skipped_instants\x18\x16 \x01(\x03R\x0fskippedInstants\x1a:\n" +
+	"\x10skipped_instants\x18\x16 \x01(\x03R\x0fskippedInstants\x12\x12\n" +
+	"\x04kind\x18\x17 \x01(\tR\x04kind\x128\n" +
+	"\tparent_id\x18\x18 \x01(\v2\x1b.google.protobuf.Int64ValueR\bparentId\x124\n" +
+	"\aroot_id\x18\x19 \x01(\v2\x1b.google.protobuf.Int64ValueR\x06rootId\x12\x12\n" +
+	"\x04path\x18\x1a \x01(\tR\x04path\x12*\n" +
+	"\x04item\x18\x1b \x01(\v2\x16.google.protobuf.ValueR\x04item\x12,\n" +
+	"\x05event\x18\x1c \x01(\v2\x16.google.protobuf.ValueR\x05event\x120\n" +
+	"\bprogress\x18\x1d \x01(\v2\x14.gridjob.v1.ProgressR\bprogress\x126\n" +
+	"\bretry_of\x18\x1e \x01(\v2\x1b.google.protobuf.Int64ValueR\aretryOf\x128\n" +
+	"\tkept_from\x18\x1f \x01(\v2\x1b.google.protobuf.Int64ValueR\bkeptFrom\x1a:\n" +
 	"\fMetricsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\r\n" +
 	"\vparams_formB\x0e\n" +
-	"\foutputs_form\"\x9b\x02\n" +
+	"\foutputs_form\"\x90\x01\n" +
+	"\bProgress\x12\x14\n" +
+	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x02 \x01(\x05R\n" +
+	"unfinished\x12\x1c\n" +
+	"\tsucceeded\x18\x03 \x01(\x05R\tsucceeded\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\x05R\x06failed\x12\x18\n" +
+	"\askipped\x18\x05 \x01(\x05R\askipped\"W\n" +
+	"\x11GetRunTreeRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05items\x18\x03 \x01(\x05R\x05items\"\xa1\x01\n" +
+	"\aRunTree\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
+	"\x03run\x18\x02 \x01(\v2\x0f.gridjob.v1.RunR\x03run\x12\x14\n" +
+	"\x05needs\x18\x03 \x03(\tR\x05needs\x12/\n" +
+	"\bchildren\x18\x04 \x03(\v2\x13.gridjob.v1.RunTreeR\bchildren\x12\x18\n" +
+	"\aomitted\x18\x05 \x01(\x05R\aomitted\"\x8a\x01\n" +
+	"\x0fRetryRunRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06latest\x18\x03 \x01(\bR\x06latest\x12\x12\n" +
+	"\x04from\x18\x04 \x01(\tR\x04from\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"T\n" +
+	"\x0eMarkRunRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\"\x87\x01\n" +
+	"\x10SignalRunRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x121\n" +
+	"\apayload\x18\x04 \x01(\v2\x17.google.protobuf.StructR\apayload\"v\n" +
+	"\x10DecideRunRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1a\n" +
+	"\bdecision\x18\x03 \x01(\tR\bdecision\x12\x18\n" +
+	"\acomment\x18\x04 \x01(\tR\acomment\"\xf4\x01\n" +
+	"\x12BackfillJobRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\tR\x02to\x12!\n" +
+	"\fmax_parallel\x18\x05 \x01(\x05R\vmaxParallel\x12/\n" +
+	"\x06params\x18\x06 \x01(\v2\x17.google.protobuf.StructR\x06params\x12\x17\n" +
+	"\adry_run\x18\a \x01(\bR\x06dryRun\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\b \x01(\tR\trequestId\"\xa7\x01\n" +
+	"\x13BackfillJobResponse\x12!\n" +
+	"\x03run\x18\x01 \x01(\v2\x0f.gridjob.v1.RunR\x03run\x126\n" +
+	"\binstants\x18\x02 \x03(\v2\x1a.google.protobuf.TimestampR\binstants\x12\x12\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x12!\n" +
+	"\rone_at_a_time\x18\x04 \x01(\bR\n" +
+	"oneAtATime\"\x8f\x01\n" +
+	"\x12CallWebhookRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x12\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\x12\x1f\n" +
+	"\vdelivery_id\x18\x04 \x01(\tR\n" +
+	"deliveryId\x12\x14\n" +
+	"\x05proof\x18\x05 \x01(\tR\x05proof\"\x9b\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x129\n" +
@@ -1395,14 +2308,15 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"\n" +
 	"RunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\x93\x01\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xab\x01\n" +
 	"\x0fListRunsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
 	"\x05state\x18\x03 \x03(\tR\x05state\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"_\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x16\n" +
+	"\x06parent\x18\x06 \x01(\tR\x06parent\"_\n" +
 	"\x10ListRunsResponse\x12#\n" +
 	"\x04runs\x18\x01 \x03(\v2\x0f.gridjob.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"s\n" +
@@ -1432,8 +2346,7 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\x05R\aattempt\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow2\xbf\n" +
-	"\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow2\xc7\x10\n" +
 	"\n" +
 	"RunService\x12h\n" +
 	"\tSubmitRun\x12\x1c.gridjob.v1.SubmitRunRequest\x1a\x0f.gridjob.v1.Run\",\x82\xd3\xe4\x93\x02&:\x03run\"\x1f/v1/namespaces/{namespace}/runs\x12}\n" +
@@ -1446,7 +2359,15 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"ExplainRun\x12\x16.gridjob.v1.RunRequest\x1a\x17.gridjob.v1.Explanation\"0\x82\xd3\xe4\x93\x02*\x12(/v1/namespaces/{namespace}/runs/{id}/why\x12l\n" +
 	"\tCancelRun\x12\x16.gridjob.v1.RunRequest\x1a\x0f.gridjob.v1.Run\"6\x82\xd3\xe4\x93\x020:\x01*\"+/v1/namespaces/{namespace}/runs/{id}:cancel\x12j\n" +
 	"\bPauseRun\x12\x16.gridjob.v1.RunRequest\x1a\x0f.gridjob.v1.Run\"5\x82\xd3\xe4\x93\x02/:\x01*\"*/v1/namespaces/{namespace}/runs/{id}:pause\x12l\n" +
-	"\tResumeRun\x12\x16.gridjob.v1.RunRequest\x1a\x0f.gridjob.v1.Run\"6\x82\xd3\xe4\x93\x020:\x01*\"+/v1/namespaces/{namespace}/runs/{id}:resume\x12i\n" +
+	"\tResumeRun\x12\x16.gridjob.v1.RunRequest\x1a\x0f.gridjob.v1.Run\"6\x82\xd3\xe4\x93\x020:\x01*\"+/v1/namespaces/{namespace}/runs/{id}:resume\x12s\n" +
+	"\n" +
+	"GetRunTree\x12\x1d.gridjob.v1.GetRunTreeRequest\x1a\x13.gridjob.v1.RunTree\"1\x82\xd3\xe4\x93\x02+\x12)/v1/namespaces/{namespace}/runs/{id}/tree\x12o\n" +
+	"\bRetryRun\x12\x1b.gridjob.v1.RetryRunRequest\x1a\x0f.gridjob.v1.Run\"5\x82\xd3\xe4\x93\x02/:\x01*\"*/v1/namespaces/{namespace}/runs/{id}:retry\x12l\n" +
+	"\aMarkRun\x12\x1a.gridjob.v1.MarkRunRequest\x1a\x0f.gridjob.v1.Run\"4\x82\xd3\xe4\x93\x02.:\x01*\")/v1/namespaces/{namespace}/runs/{id}:mark\x12r\n" +
+	"\tSignalRun\x12\x1c.gridjob.v1.SignalRunRequest\x1a\x0f.gridjob.v1.Run\"6\x82\xd3\xe4\x93\x020:\x01*\"+/v1/namespaces/{namespace}/runs/{id}:signal\x12r\n" +
+	"\tDecideRun\x12\x1c.gridjob.v1.DecideRunRequest\x1a\x0f.gridjob.v1.Run\"6\x82\xd3\xe4\x93\x020:\x01*\"+/v1/namespaces/{namespace}/runs/{id}:decide\x12\x89\x01\n" +
+	"\vBackfillJob\x12\x1e.gridjob.v1.BackfillJobRequest\x1a\x1f.gridjob.v1.BackfillJobResponse\"9\x82\xd3\xe4\x93\x023:\x01*\"./v1/namespaces/{namespace}/jobs/{job}:backfill\x12>\n" +
+	"\vCallWebhook\x12\x1e.gridjob.v1.CallWebhookRequest\x1a\x0f.gridjob.v1.Run\x12i\n" +
 	"\tDeleteRun\x12\x16.gridjob.v1.RunRequest\x1a\x16.google.protobuf.Empty\",\x82\xd3\xe4\x93\x02&*$/v1/namespaces/{namespace}/runs/{id}\x12r\n" +
 	"\aReadLog\x12\x1a.gridjob.v1.ReadLogRequest\x1a\x13.gridjob.v1.LogPage\"6\x82\xd3\xe4\x93\x020\x12./v1/namespaces/{namespace}/runs/{id}/logs/page\x12t\n" +
 	"\tStreamLog\x12\x1c.gridjob.v1.StreamLogRequest\x1a\x14.google.api.HttpBody\"1\x82\xd3\xe4\x93\x02+\x12)/v1/namespaces/{namespace}/runs/{id}/logs0\x01B,Z*github.com/gridjob/gridjob/internal/gen/pbb\x06proto3"
@@ -1463,81 +2384,120 @@ func file_gridjob_v1_runs_proto_rawDescGZIP() []byte {
 	return file_gridjob_v1_runs_proto_rawDescData
 }
 
-var file_gridjob_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_gridjob_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_gridjob_v1_runs_proto_goTypes = []any{
 	(*Run)(nil),                   // 0: gridjob.v1.Run
-	(*Attempt)(nil),               // 1: gridjob.v1.Attempt
-	(*RunSpec)(nil),               // 2: gridjob.v1.RunSpec
-	(*SubmitRunRequest)(nil),      // 3: gridjob.v1.SubmitRunRequest
-	(*SubmitRunsRequest)(nil),     // 4: gridjob.v1.SubmitRunsRequest
-	(*SubmitRunsResponse)(nil),    // 5: gridjob.v1.SubmitRunsResponse
-	(*Refusal)(nil),               // 6: gridjob.v1.Refusal
-	(*RunRequest)(nil),            // 7: gridjob.v1.RunRequest
-	(*ListRunsRequest)(nil),       // 8: gridjob.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 9: gridjob.v1.ListRunsResponse
-	(*WaitRunRequest)(nil),        // 10: gridjob.v1.WaitRunRequest
-	(*Explanation)(nil),           // 11: gridjob.v1.Explanation
-	(*ReadLogRequest)(nil),        // 12: gridjob.v1.ReadLogRequest
-	(*LogPage)(nil),               // 13: gridjob.v1.LogPage
-	(*StreamLogRequest)(nil),      // 14: gridjob.v1.StreamLogRequest
-	nil,                           // 15: gridjob.v1.Run.MetricsEntry
-	(*wrapperspb.Int32Value)(nil), // 16: google.protobuf.Int32Value
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*structpb.Struct)(nil),       // 18: google.protobuf.Struct
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*emptypb.Empty)(nil),         // 20: google.protobuf.Empty
-	(*httpbody.HttpBody)(nil),     // 21: google.api.HttpBody
+	(*Progress)(nil),              // 1: gridjob.v1.Progress
+	(*GetRunTreeRequest)(nil),     // 2: gridjob.v1.GetRunTreeRequest
+	(*RunTree)(nil),               // 3: gridjob.v1.RunTree
+	(*RetryRunRequest)(nil),       // 4: gridjob.v1.RetryRunRequest
+	(*MarkRunRequest)(nil),        // 5: gridjob.v1.MarkRunRequest
+	(*SignalRunRequest)(nil),      // 6: gridjob.v1.SignalRunRequest
+	(*DecideRunRequest)(nil),      // 7: gridjob.v1.DecideRunRequest
+	(*BackfillJobRequest)(nil),    // 8: gridjob.v1.BackfillJobRequest
+	(*BackfillJobResponse)(nil),   // 9: gridjob.v1.BackfillJobResponse
+	(*CallWebhookRequest)(nil),    // 10: gridjob.v1.CallWebhookRequest
+	(*Attempt)(nil),               // 11: gridjob.v1.Attempt
+	(*RunSpec)(nil),               // 12: gridjob.v1.RunSpec
+	(*SubmitRunRequest)(nil),      // 13: gridjob.v1.SubmitRunRequest
+	(*SubmitRunsRequest)(nil),     // 14: gridjob.v1.SubmitRunsRequest
+	(*SubmitRunsResponse)(nil),    // 15: gridjob.v1.SubmitRunsResponse
+	(*Refusal)(nil),               // 16: gridjob.v1.Refusal
+	(*RunRequest)(nil),            // 17: gridjob.v1.RunRequest
+	(*ListRunsRequest)(nil),       // 18: gridjob.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 19: gridjob.v1.ListRunsResponse
+	(*WaitRunRequest)(nil),        // 20: gridjob.v1.WaitRunRequest
+	(*Explanation)(nil),           // 21: gridjob.v1.Explanation
+	(*ReadLogRequest)(nil),        // 22: gridjob.v1.ReadLogRequest
+	(*LogPage)(nil),               // 23: gridjob.v1.LogPage
+	(*StreamLogRequest)(nil),      // 24: gridjob.v1.StreamLogRequest
+	nil,                           // 25: gridjob.v1.Run.MetricsEntry
+	(*wrapperspb.Int32Value)(nil), // 26: google.protobuf.Int32Value
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 28: google.protobuf.Struct
+	(*structpb.Value)(nil),        // 29: google.protobuf.Value
+	(*wrapperspb.Int64Value)(nil), // 30: google.protobuf.Int64Value
+	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
+	(*emptypb.Empty)(nil),         // 32: google.protobuf.Empty
+	(*httpbody.HttpBody)(nil),     // 33: google.api.HttpBody
 }
 var file_gridjob_v1_runs_proto_depIdxs = []int32{
-	16, // 0: gridjob.v1.Run.exit_code:type_name -> google.protobuf.Int32Value
-	17, // 1: gridjob.v1.Run.created_at:type_name -> google.protobuf.Timestamp
-	17, // 2: gridjob.v1.Run.scheduled_at:type_name -> google.protobuf.Timestamp
-	17, // 3: gridjob.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	17, // 4: gridjob.v1.Run.finished_at:type_name -> google.protobuf.Timestamp
-	18, // 5: gridjob.v1.Run.params:type_name -> google.protobuf.Struct
-	18, // 6: gridjob.v1.Run.outputs:type_name -> google.protobuf.Struct
-	15, // 7: gridjob.v1.Run.metrics:type_name -> gridjob.v1.Run.MetricsEntry
-	1,  // 8: gridjob.v1.Run.attempts:type_name -> gridjob.v1.Attempt
-	17, // 9: gridjob.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	17, // 10: gridjob.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
-	16, // 11: gridjob.v1.Attempt.exit_code:type_name -> google.protobuf.Int32Value
-	18, // 12: gridjob.v1.RunSpec.params:type_name -> google.protobuf.Struct
-	17, // 13: gridjob.v1.RunSpec.start_at:type_name -> google.protobuf.Timestamp
-	2,  // 14: gridjob.v1.SubmitRunRequest.run:type_name -> gridjob.v1.RunSpec
-	2,  // 15: gridjob.v1.SubmitRunsRequest.runs:type_name -> gridjob.v1.RunSpec
-	0,  // 16: gridjob.v1.SubmitRunsResponse.runs:type_name -> gridjob.v1.Run
-	6,  // 17: gridjob.v1.SubmitRunsResponse.refusals:type_name -> gridjob.v1.Refusal
-	0,  // 18: gridjob.v1.ListRunsResponse.runs:type_name -> gridjob.v1.Run
-	19, // 19: gridjob.v1.WaitRunRequest.timeout:type_name -> google.protobuf.Duration
-	3,  // 20: gridjob.v1.RunService.SubmitRun:input_type -> gridjob.v1.SubmitRunRequest
-	4,  // 21: gridjob.v1.RunService.SubmitRuns:input_type -> gridjob.v1.SubmitRunsRequest
-	7,  // 22: gridjob.v1.RunService.GetRun:input_type -> gridjob.v1.RunRequest
-	8,  // 23: gridjob.v1.RunService.ListRuns:input_type -> gridjob.v1.ListRunsRequest
-	10, // 24: gridjob.v1.RunService.WaitRun:input_type -> gridjob.v1.WaitRunRequest
-	7,  // 25: gridjob.v1.RunService.ExplainRun:input_type -> gridjob.v1.RunRequest
-	7,  // 26: gridjob.v1.RunService.CancelRun:input_type -> gridjob.v1.RunRequest
-	7,  // 27: gridjob.v1.RunService.PauseRun:input_type -> gridjob.v1.RunRequest
-	7,  // 28: gridjob.v1.RunService.ResumeRun:input_type -> gridjob.v1.RunRequest
-	7,  // 29: gridjob.v1.RunService.DeleteRun:input_type -> gridjob.v1.RunRequest
-	12, // 30: gridjob.v1.RunService.ReadLog:input_type -> gridjob.v1.ReadLogRequest
-	14, // 31: gridjob.v1.RunService.StreamLog:input_type -> gridjob.v1.StreamLogRequest
-	0,  // 32: gridjob.v1.RunService.SubmitRun:output_type -> gridjob.v1.Run
-	5,  // 33: gridjob.v1.RunService.SubmitRuns:output_type -> gridjob.v1.SubmitRunsResponse
-	0,  // 34: gridjob.v1.RunService.GetRun:output_type -> gridjob.v1.Run
-	9,  // 35: gridjob.v1.RunService.ListRuns:output_type -> gridjob.v1.ListRunsResponse
-	0,  // 36: gridjob.v1.RunService.WaitRun:output_type -> gridjob.v1.Run
-	11, // 37: gridjob.v1.RunService.ExplainRun:output_type -> gridjob.v1.Explanation
-	0,  // 38: gridjob.v1.RunService.CancelRun:output_type -> gridjob.v1.Run
-	0,  // 39: gridjob.v1.RunService.PauseRun:output_type -> gridjob.v1.Run
-	0,  // 40: gridjob.v1.RunService.ResumeRun:output_type -> gridjob.v1.Run
-	20, // 41: gridjob.v1.RunService.DeleteRun:output_type -> google.protobuf.Empty
-	13, // 42: gridjob.v1.RunService.ReadLog:output_type -> gridjob.v1.LogPage
-	21, // 43: gridjob.v1.RunService.StreamLog:output_type -> google.api.HttpBody
-	32, // [32:44] is the sub-list for method output_type
-	20, // [20:32] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	26, // 0: gridjob.v1.Run.exit_code:type_name -> google.protobuf.Int32Value
+	27, // 1: gridjob.v1.Run.created_at:type_name -> google.protobuf.Timestamp
+	27, // 2: gridjob.v1.Run.scheduled_at:type_name -> google.protobuf.Timestamp
+	27, // 3: gridjob.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	27, // 4: gridjob.v1.Run.finished_at:type_name -> google.protobuf.Timestamp
+	28, // 5: gridjob.v1.Run.params:type_name -> google.protobuf.Struct
+	29, // 6: gridjob.v1.Run.outputs:type_name -> google.protobuf.Value
+	25, // 7: gridjob.v1.Run.metrics:type_name -> gridjob.v1.Run.MetricsEntry
+	11, // 8: gridjob.v1.Run.attempts:type_name -> gridjob.v1.Attempt
+	30, // 9: gridjob.v1.Run.parent_id:type_name -> google.protobuf.Int64Value
+	30, // 10: gridjob.v1.Run.root_id:type_name -> google.protobuf.Int64Value
+	29, // 11: gridjob.v1.Run.item:type_name -> google.protobuf.Value
+	29, // 12: gridjob.v1.Run.event:type_name -> google.protobuf.Value
+	1,  // 13: gridjob.v1.Run.progress:type_name -> gridjob.v1.Progress
+	30, // 14: gridjob.v1.Run.retry_of:type_name -> google.protobuf.Int64Value
+	30, // 15: gridjob.v1.Run.kept_from:type_name -> google.protobuf.Int64Value
+	0,  // 16: gridjob.v1.RunTree.run:type_name -> gridjob.v1.Run
+	3,  // 17: gridjob.v1.RunTree.children:type_name -> gridjob.v1.RunTree
+	28, // 18: gridjob.v1.SignalRunRequest.payload:type_name -> google.protobuf.Struct
+	28, // 19: gridjob.v1.BackfillJobRequest.params:type_name -> google.protobuf.Struct
+	0,  // 20: gridjob.v1.BackfillJobResponse.run:type_name -> gridjob.v1.Run
+	27, // 21: gridjob.v1.BackfillJobResponse.instants:type_name -> google.protobuf.Timestamp
+	27, // 22: gridjob.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	27, // 23: gridjob.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
+	26, // 24: gridjob.v1.Attempt.exit_code:type_name -> google.protobuf.Int32Value
+	28, // 25: gridjob.v1.RunSpec.params:type_name -> google.protobuf.Struct
+	27, // 26: gridjob.v1.RunSpec.start_at:type_name -> google.protobuf.Timestamp
+	12, // 27: gridjob.v1.SubmitRunRequest.run:type_name -> gridjob.v1.RunSpec
+	12, // 28: gridjob.v1.SubmitRunsRequest.runs:type_name -> gridjob.v1.RunSpec
+	0,  // 29: gridjob.v1.SubmitRunsResponse.runs:type_name -> gridjob.v1.Run
+	16, // 30: gridjob.v1.SubmitRunsResponse.refusals:type_name -> gridjob.v1.Refusal
+	0,  // 31: gridjob.v1.ListRunsResponse.runs:type_name -> gridjob.v1.Run
+	31, // 32: gridjob.v1.WaitRunRequest.timeout:type_name -> google.protobuf.Duration
+	13, // 33: gridjob.v1.RunService.SubmitRun:input_type -> gridjob.v1.SubmitRunRequest
+	14, // 34: gridjob.v1.RunService.SubmitRuns:input_type -> gridjob.v1.SubmitRunsRequest
+	17, // 35: gridjob.v1.RunService.GetRun:input_type -> gridjob.v1.RunRequest
+	18, // 36: gridjob.v1.RunService.ListRuns:input_type -> gridjob.v1.ListRunsRequest
+	20, // 37: gridjob.v1.RunService.WaitRun:input_type -> gridjob.v1.WaitRunRequest
+	17, // 38: gridjob.v1.RunService.ExplainRun:input_type -> gridjob.v1.RunRequest
+	17, // 39: gridjob.v1.RunService.CancelRun:input_type -> gridjob.v1.RunRequest
+	17, // 40: gridjob.v1.RunService.PauseRun:input_type -> gridjob.v1.RunRequest
+	17, // 41: gridjob.v1.RunService.ResumeRun:input_type -> gridjob.v1.RunRequest
+	2,  // 42: gridjob.v1.RunService.GetRunTree:input_type -> gridjob.v1.GetRunTreeRequest
+	4,  // 43: gridjob.v1.RunService.RetryRun:input_type -> gridjob.v1.RetryRunRequest
+	5,  // 44: gridjob.v1.RunService.MarkRun:input_type -> gridjob.v1.MarkRunRequest
+	6,  // 45: gridjob.v1.RunService.SignalRun:input_type -> gridjob.v1.SignalRunRequest
+	7,  // 46: gridjob.v1.RunService.DecideRun:input_type -> gridjob.v1.DecideRunRequest
+	8,  // 47: gridjob.v1.RunService.BackfillJob:input_type -> gridjob.v1.BackfillJobRequest
+	10, // 48: gridjob.v1.RunService.CallWebhook:input_type -> gridjob.v1.CallWebhookRequest
+	17, // 49: gridjob.v1.RunService.DeleteRun:input_type -> gridjob.v1.RunRequest
+	22, // 50: gridjob.v1.RunService.ReadLog:input_type -> gridjob.v1.ReadLogRequest
+	24, // 51: gridjob.v1.RunService.StreamLog:input_type -> gridjob.v1.StreamLogRequest
+	0,  // 52: gridjob.v1.RunService.SubmitRun:output_type -> gridjob.v1.Run
+	15, // 53: gridjob.v1.RunService.SubmitRuns:output_type -> gridjob.v1.SubmitRunsResponse
+	0,  // 54: gridjob.v1.RunService.GetRun:output_type -> gridjob.v1.Run
+	19, // 55: gridjob.v1.RunService.ListRuns:output_type -> gridjob.v1.ListRunsResponse
+	0,  // 56: gridjob.v1.RunService.WaitRun:output_type -> gridjob.v1.Run
+	21, // 57: gridjob.v1.RunService.ExplainRun:output_type -> gridjob.v1.Explanation
+	0,  // 58: gridjob.v1.RunService.CancelRun:output_type -> gridjob.v1.Run
+	0,  // 59: gridjob.v1.RunService.PauseRun:output_type -> gridjob.v1.Run
+	0,  // 60: gridjob.v1.RunService.ResumeRun:output_type -> gridjob.v1.Run
+	3,  // 61: gridjob.v1.RunService.GetRunTree:output_type -> gridjob.v1.RunTree
+	0,  // 62: gridjob.v1.RunService.RetryRun:output_type -> gridjob.v1.Run
+	0,  // 63: gridjob.v1.RunService.MarkRun:output_type -> gridjob.v1.Run
+	0,  // 64: gridjob.v1.RunService.SignalRun:output_type -> gridjob.v1.Run
+	0,  // 65: gridjob.v1.RunService.DecideRun:output_type -> gridjob.v1.Run
+	9,  // 66: gridjob.v1.RunService.BackfillJob:output_type -> gridjob.v1.BackfillJobResponse
+	0,  // 67: gridjob.v1.RunService.CallWebhook:output_type -> gridjob.v1.Run
+	32, // 68: gridjob.v1.RunService.DeleteRun:output_type -> google.protobuf.Empty
+	23, // 69: gridjob.v1.RunService.ReadLog:output_type -> gridjob.v1.LogPage
+	33, // 70: gridjob.v1.RunService.StreamLog:output_type -> google.api.HttpBody
+	52, // [52:71] is the sub-list for method output_type
+	33, // [33:52] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_v1_runs_proto_init() }
@@ -1551,7 +2511,7 @@ func file_gridjob_v1_runs_proto_init() {
 		(*Run_Outputs)(nil),
 		(*Run_OutputsJson)(nil),
 	}
-	file_gridjob_v1_runs_proto_msgTypes[2].OneofWrappers = []any{
+	file_gridjob_v1_runs_proto_msgTypes[12].OneofWrappers = []any{
 		(*RunSpec_Params)(nil),
 		(*RunSpec_ParamsJson)(nil),
 	}
@@ -1561,7 +2521,7 @@ func file_gridjob_v1_runs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_v1_runs_proto_rawDesc), len(file_gridjob_v1_runs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

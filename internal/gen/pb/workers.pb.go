@@ -41,7 +41,9 @@ type Worker struct {
 	Exclusive    bool     `protobuf:"varint,9,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	Version      string   `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
 	// When it last connected or went offline.
-	Since         *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=since,proto3" json:"since,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=since,proto3" json:"since,omitempty"`
+	// worker or triggerer. A triggerer's slots are its capacity.
+	Kind          string `protobuf:"bytes,12,opt,name=kind,proto3" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +153,13 @@ func (x *Worker) GetSince() *timestamppb.Timestamp {
 		return x.Since
 	}
 	return nil
+}
+
+func (x *Worker) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
 }
 
 type ListWorkersRequest struct {
@@ -334,7 +343,7 @@ var File_gridjob_v1_workers_proto protoreflect.FileDescriptor
 const file_gridjob_v1_workers_proto_rawDesc = "" +
 	"\n" +
 	"\x18gridjob/v1/workers.proto\x12\n" +
-	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x93\x03\n" +
+	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa7\x03\n" +
 	"\x06Worker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -349,7 +358,8 @@ const file_gridjob_v1_workers_proto_rawDesc = "" +
 	"\texclusive\x18\t \x01(\bR\texclusive\x12\x18\n" +
 	"\aversion\x18\n" +
 	" \x01(\tR\aversion\x120\n" +
-	"\x05since\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x1a7\n" +
+	"\x05since\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x12\n" +
+	"\x04kind\x18\f \x01(\tR\x04kind\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x14\n" +

@@ -50,6 +50,7 @@ type Run struct {
 	Metrics       map[string]float64 `protobuf:"bytes,20,rep,name=metrics,proto3" json:"metrics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	Instants      int64              `protobuf:"varint,21,opt,name=instants,proto3" json:"instants,omitempty"`
 	Attempts      []*Attempt         `protobuf:"bytes,22,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Flow          *Flow              `protobuf:"bytes,23,opt,name=flow,proto3" json:"flow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +239,237 @@ func (x *Run) GetAttempts() []*Attempt {
 	return nil
 }
 
+func (x *Run) GetFlow() *Flow {
+	if x != nil {
+		return x.Flow
+	}
+	return nil
+}
+
+type Flow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A run.Kind.
+	Kind        uint32 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Parent      int64  `protobuf:"varint,2,opt,name=parent,proto3" json:"parent,omitempty"`
+	Root        int64  `protobuf:"varint,3,opt,name=root,proto3" json:"root,omitempty"`
+	Name        string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	Path        string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
+	Index       int32  `protobuf:"varint,6,opt,name=index,proto3" json:"index,omitempty"`
+	OfJob       bool   `protobuf:"varint,7,opt,name=of_job,json=ofJob,proto3" json:"of_job,omitempty"`
+	Item        []byte `protobuf:"bytes,8,opt,name=item,proto3" json:"item,omitempty"`
+	Items       []byte `protobuf:"bytes,9,opt,name=items,proto3" json:"items,omitempty"`
+	MaxParallel int32  `protobuf:"varint,10,opt,name=max_parallel,json=maxParallel,proto3" json:"max_parallel,omitempty"`
+	BeganAt     int64  `protobuf:"varint,11,opt,name=began_at,json=beganAt,proto3" json:"began_at,omitempty"`
+	// A job.Wait, as JSON.
+	Wait     []byte            `protobuf:"bytes,12,opt,name=wait,proto3" json:"wait,omitempty"`
+	Deadline int64             `protobuf:"varint,13,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Event    []byte            `protobuf:"bytes,14,opt,name=event,proto3" json:"event,omitempty"`
+	Resumed  bool              `protobuf:"varint,15,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	Signals  map[string][]byte `protobuf:"bytes,16,rep,name=signals,proto3" json:"signals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A run.State.
+	StopAs uint32 `protobuf:"varint,17,opt,name=stop_as,json=stopAs,proto3" json:"stop_as,omitempty"`
+	Blamed bool   `protobuf:"varint,18,opt,name=blamed,proto3" json:"blamed,omitempty"`
+	Marked bool   `protobuf:"varint,19,opt,name=marked,proto3" json:"marked,omitempty"`
+	Redoes int64  `protobuf:"varint,20,opt,name=redoes,proto3" json:"redoes,omitempty"`
+	From   string `protobuf:"bytes,21,opt,name=from,proto3" json:"from,omitempty"`
+	Kept   int64  `protobuf:"varint,22,opt,name=kept,proto3" json:"kept,omitempty"`
+	// total, unfinished, succeeded, failed, skipped.
+	Progress      []int32 `protobuf:"varint,23,rep,packed,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Flow) Reset() {
+	*x = Flow{}
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Flow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Flow) ProtoMessage() {}
+
+func (x *Flow) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Flow.ProtoReflect.Descriptor instead.
+func (*Flow) Descriptor() ([]byte, []int) {
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Flow) GetKind() uint32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *Flow) GetParent() int64 {
+	if x != nil {
+		return x.Parent
+	}
+	return 0
+}
+
+func (x *Flow) GetRoot() int64 {
+	if x != nil {
+		return x.Root
+	}
+	return 0
+}
+
+func (x *Flow) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Flow) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Flow) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Flow) GetOfJob() bool {
+	if x != nil {
+		return x.OfJob
+	}
+	return false
+}
+
+func (x *Flow) GetItem() []byte {
+	if x != nil {
+		return x.Item
+	}
+	return nil
+}
+
+func (x *Flow) GetItems() []byte {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Flow) GetMaxParallel() int32 {
+	if x != nil {
+		return x.MaxParallel
+	}
+	return 0
+}
+
+func (x *Flow) GetBeganAt() int64 {
+	if x != nil {
+		return x.BeganAt
+	}
+	return 0
+}
+
+func (x *Flow) GetWait() []byte {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *Flow) GetDeadline() int64 {
+	if x != nil {
+		return x.Deadline
+	}
+	return 0
+}
+
+func (x *Flow) GetEvent() []byte {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *Flow) GetResumed() bool {
+	if x != nil {
+		return x.Resumed
+	}
+	return false
+}
+
+func (x *Flow) GetSignals() map[string][]byte {
+	if x != nil {
+		return x.Signals
+	}
+	return nil
+}
+
+func (x *Flow) GetStopAs() uint32 {
+	if x != nil {
+		return x.StopAs
+	}
+	return 0
+}
+
+func (x *Flow) GetBlamed() bool {
+	if x != nil {
+		return x.Blamed
+	}
+	return false
+}
+
+func (x *Flow) GetMarked() bool {
+	if x != nil {
+		return x.Marked
+	}
+	return false
+}
+
+func (x *Flow) GetRedoes() int64 {
+	if x != nil {
+		return x.Redoes
+	}
+	return 0
+}
+
+func (x *Flow) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Flow) GetKept() int64 {
+	if x != nil {
+		return x.Kept
+	}
+	return 0
+}
+
+func (x *Flow) GetProgress() []int32 {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
 // One turn's changes to a group of unfinished runs.
 type Pack struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -250,7 +482,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[1]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +494,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[1]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +507,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Pack) GetIds() []int64 {
@@ -311,7 +543,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[2]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -323,7 +555,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[2]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -336,7 +568,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -416,7 +648,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[3]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +660,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[3]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +673,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Job) GetVersion() int32 {
@@ -496,7 +728,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[4]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +740,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[4]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +753,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Span) GetFrom() int64 {
@@ -553,13 +785,14 @@ type Worker struct {
 	Disabled      bool                   `protobuf:"varint,11,opt,name=disabled,proto3" json:"disabled,omitempty"`
 	Online        bool                   `protobuf:"varint,12,opt,name=online,proto3" json:"online,omitempty"`
 	Since         int64                  `protobuf:"varint,13,opt,name=since,proto3" json:"since,omitempty"`
+	Triggerer     bool                   `protobuf:"varint,14,opt,name=triggerer,proto3" json:"triggerer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[5]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +804,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[5]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +817,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Worker) GetSession() string {
@@ -678,6 +911,13 @@ func (x *Worker) GetSince() int64 {
 	return 0
 }
 
+func (x *Worker) GetTriggerer() bool {
+	if x != nil {
+		return x.Triggerer
+	}
+	return false
+}
+
 type Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Runs          []int64                `protobuf:"varint,1,rep,packed,name=runs,proto3" json:"runs,omitempty"`
@@ -688,7 +928,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[6]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +940,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[6]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +953,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Key) GetRuns() []int64 {
@@ -734,7 +974,7 @@ var File_gridjob_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1egridjob/record/v1/record.proto\x12\x11gridjob.record.v1\"\xd9\x05\n" +
+	"\x1egridjob/record/v1/record.proto\x12\x11gridjob.record.v1\"\x86\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
@@ -766,10 +1006,39 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"checkpoint\x12=\n" +
 	"\ametrics\x18\x14 \x03(\v2#.gridjob.record.v1.Run.MetricsEntryR\ametrics\x12\x1a\n" +
 	"\binstants\x18\x15 \x01(\x03R\binstants\x126\n" +
-	"\battempts\x18\x16 \x03(\v2\x1a.gridjob.record.v1.AttemptR\battempts\x1a:\n" +
+	"\battempts\x18\x16 \x03(\v2\x1a.gridjob.record.v1.AttemptR\battempts\x12+\n" +
+	"\x04flow\x18\x17 \x01(\v2\x17.gridjob.record.v1.FlowR\x04flow\x1a:\n" +
 	"\fMetricsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\",\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x84\x05\n" +
+	"\x04Flow\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x16\n" +
+	"\x06parent\x18\x02 \x01(\x03R\x06parent\x12\x12\n" +
+	"\x04root\x18\x03 \x01(\x03R\x04root\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12\x12\n" +
+	"\x04path\x18\x05 \x01(\tR\x04path\x12\x14\n" +
+	"\x05index\x18\x06 \x01(\x05R\x05index\x12\x15\n" +
+	"\x06of_job\x18\a \x01(\bR\x05ofJob\x12\x12\n" +
+	"\x04item\x18\b \x01(\fR\x04item\x12\x14\n" +
+	"\x05items\x18\t \x01(\fR\x05items\x12!\n" +
+	"\fmax_parallel\x18\n" +
+	" \x01(\x05R\vmaxParallel\x12\x19\n" +
+	"\bbegan_at\x18\v \x01(\x03R\abeganAt\x12\x12\n" +
+	"\x04wait\x18\f \x01(\fR\x04wait\x12\x1a\n" +
+	"\bdeadline\x18\r \x01(\x03R\bdeadline\x12\x14\n" +
+	"\x05event\x18\x0e \x01(\fR\x05event\x12\x18\n" +
+	"\aresumed\x18\x0f \x01(\bR\aresumed\x12>\n" +
+	"\asignals\x18\x10 \x03(\v2$.gridjob.record.v1.Flow.SignalsEntryR\asignals\x12\x17\n" +
+	"\astop_as\x18\x11 \x01(\rR\x06stopAs\x12\x16\n" +
+	"\x06blamed\x18\x12 \x01(\bR\x06blamed\x12\x16\n" +
+	"\x06marked\x18\x13 \x01(\bR\x06marked\x12\x16\n" +
+	"\x06redoes\x18\x14 \x01(\x03R\x06redoes\x12\x12\n" +
+	"\x04from\x18\x15 \x01(\tR\x04from\x12\x12\n" +
+	"\x04kept\x18\x16 \x01(\x03R\x04kept\x12\x1a\n" +
+	"\bprogress\x18\x17 \x03(\x05R\bprogress\x1a:\n" +
+	"\fSignalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\",\n" +
 	"\x04Pack\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x12\n" +
 	"\x04runs\x18\x02 \x03(\fR\x04runs\"\x89\x02\n" +
@@ -796,7 +1065,7 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\x05fired\x18\x06 \x03(\v2\x17.gridjob.record.v1.SpanR\x05fired\"*\n" +
 	"\x04Span\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
-	"\x02to\x18\x02 \x01(\x03R\x02to\"\xb5\x04\n" +
+	"\x02to\x18\x02 \x01(\x03R\x02to\"\xd3\x04\n" +
 	"\x06Worker\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12P\n" +
@@ -813,7 +1082,8 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	" \x01(\bR\adrained\x12\x1a\n" +
 	"\bdisabled\x18\v \x01(\bR\bdisabled\x12\x16\n" +
 	"\x06online\x18\f \x01(\bR\x06online\x12\x14\n" +
-	"\x05since\x18\r \x01(\x03R\x05since\x1a?\n" +
+	"\x05since\x18\r \x01(\x03R\x05since\x12\x1c\n" +
+	"\ttriggerer\x18\x0e \x01(\bR\ttriggerer\x1a?\n" +
 	"\x11DeclaredTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
@@ -836,30 +1106,34 @@ func file_gridjob_record_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridjob_record_v1_record_proto_rawDescData
 }
 
-var file_gridjob_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_gridjob_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_gridjob_record_v1_record_proto_goTypes = []any{
 	(*Run)(nil),     // 0: gridjob.record.v1.Run
-	(*Pack)(nil),    // 1: gridjob.record.v1.Pack
-	(*Attempt)(nil), // 2: gridjob.record.v1.Attempt
-	(*Job)(nil),     // 3: gridjob.record.v1.Job
-	(*Span)(nil),    // 4: gridjob.record.v1.Span
-	(*Worker)(nil),  // 5: gridjob.record.v1.Worker
-	(*Key)(nil),     // 6: gridjob.record.v1.Key
-	nil,             // 7: gridjob.record.v1.Run.MetricsEntry
-	nil,             // 8: gridjob.record.v1.Worker.DeclaredTagsEntry
-	nil,             // 9: gridjob.record.v1.Worker.TagsEntry
+	(*Flow)(nil),    // 1: gridjob.record.v1.Flow
+	(*Pack)(nil),    // 2: gridjob.record.v1.Pack
+	(*Attempt)(nil), // 3: gridjob.record.v1.Attempt
+	(*Job)(nil),     // 4: gridjob.record.v1.Job
+	(*Span)(nil),    // 5: gridjob.record.v1.Span
+	(*Worker)(nil),  // 6: gridjob.record.v1.Worker
+	(*Key)(nil),     // 7: gridjob.record.v1.Key
+	nil,             // 8: gridjob.record.v1.Run.MetricsEntry
+	nil,             // 9: gridjob.record.v1.Flow.SignalsEntry
+	nil,             // 10: gridjob.record.v1.Worker.DeclaredTagsEntry
+	nil,             // 11: gridjob.record.v1.Worker.TagsEntry
 }
 var file_gridjob_record_v1_record_proto_depIdxs = []int32{
-	7, // 0: gridjob.record.v1.Run.metrics:type_name -> gridjob.record.v1.Run.MetricsEntry
-	2, // 1: gridjob.record.v1.Run.attempts:type_name -> gridjob.record.v1.Attempt
-	4, // 2: gridjob.record.v1.Job.fired:type_name -> gridjob.record.v1.Span
-	8, // 3: gridjob.record.v1.Worker.declared_tags:type_name -> gridjob.record.v1.Worker.DeclaredTagsEntry
-	9, // 4: gridjob.record.v1.Worker.tags:type_name -> gridjob.record.v1.Worker.TagsEntry
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	8,  // 0: gridjob.record.v1.Run.metrics:type_name -> gridjob.record.v1.Run.MetricsEntry
+	3,  // 1: gridjob.record.v1.Run.attempts:type_name -> gridjob.record.v1.Attempt
+	1,  // 2: gridjob.record.v1.Run.flow:type_name -> gridjob.record.v1.Flow
+	9,  // 3: gridjob.record.v1.Flow.signals:type_name -> gridjob.record.v1.Flow.SignalsEntry
+	5,  // 4: gridjob.record.v1.Job.fired:type_name -> gridjob.record.v1.Span
+	10, // 5: gridjob.record.v1.Worker.declared_tags:type_name -> gridjob.record.v1.Worker.DeclaredTagsEntry
+	11, // 6: gridjob.record.v1.Worker.tags:type_name -> gridjob.record.v1.Worker.TagsEntry
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_record_v1_record_proto_init() }
@@ -867,14 +1141,14 @@ func file_gridjob_record_v1_record_proto_init() {
 	if File_gridjob_record_v1_record_proto != nil {
 		return
 	}
-	file_gridjob_record_v1_record_proto_msgTypes[2].OneofWrappers = []any{}
+	file_gridjob_record_v1_record_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_record_v1_record_proto_rawDesc), len(file_gridjob_record_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,6 +32,8 @@ const (
 	// AgentServiceSaveCheckpointProcedure is the procedure name of the AgentService's SaveCheckpoint
 	// RPC.
 	AgentServiceSaveCheckpointProcedure = "/gridjob.v1.AgentService/SaveCheckpoint"
+	// AgentServiceEmitEventProcedure is the procedure name of the AgentService's EmitEvent RPC.
+	AgentServiceEmitEventProcedure = "/gridjob.v1.AgentService/EmitEvent"
 	// AgentServiceEndSessionProcedure is the procedure name of the AgentService's EndSession RPC.
 	AgentServiceEndSessionProcedure = "/gridjob.v1.AgentService/EndSession"
 )
@@ -58,6 +60,13 @@ var (
 			Procedure:  AgentServiceSaveCheckpointProcedure,
 		}
 	})
+	agentServiceEmitEventSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_agent_proto.Services().ByName("AgentService").Methods().ByName("EmitEvent"),
+			Procedure:  AgentServiceEmitEventProcedure,
+		}
+	})
 	agentServiceEndSessionSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -75,6 +84,8 @@ type AgentServiceClient interface {
 	AppendLogs(context.Context, *pb.AppendLogsRequest) (*pb.AppendLogsResponse, error)
 	// Stores a checkpoint for the run's next attempt.
 	SaveCheckpoint(context.Context, *pb.SaveCheckpointRequest) (*emptypb.Empty, error)
+	// Starts a run for something that a watcher saw, unless its id has been seen before.
+	EmitEvent(context.Context, *pb.EmitEventRequest) (*emptypb.Empty, error)
 	// Says that a session is over and that none of its work is still running.
 	EndSession(context.Context, *pb.EndSessionRequest) (*emptypb.Empty, error)
 }
@@ -129,6 +140,8 @@ type AgentServiceHandler interface {
 	AppendLogs(context.Context, *pb.AppendLogsRequest) (*pb.AppendLogsResponse, error)
 	// Stores a checkpoint for the run's next attempt.
 	SaveCheckpoint(context.Context, *pb.SaveCheckpointRequest) (*emptypb.Empty, error)
+	// Starts a run for something that a watcher saw, unless its id has been seen before.
+	EmitEvent(context.Context, *pb.EmitEventRequest) (*emptypb.Empty, error)
 	// Says that a session is over and that none of its work is still running.
 	EndSession(context.Context, *pb.EndSessionRequest) (*emptypb.Empty, error)
 }
@@ -141,6 +154,7 @@ func RegisterAgentServiceHandler(server *connect.Server, svc AgentServiceHandler
 		connect.Method{Spec: agentServiceAttachSpec(), Handler: adapter.attach},
 		connect.Method{Spec: agentServiceAppendLogsSpec(), Handler: adapter.appendLogs},
 		connect.Method{Spec: agentServiceSaveCheckpointSpec(), Handler: adapter.saveCheckpoint},
+		connect.Method{Spec: agentServiceEmitEventSpec(), Handler: adapter.emitEvent},
 		connect.Method{Spec: agentServiceEndSessionSpec(), Handler: adapter.endSession},
 	)
 }
@@ -184,6 +198,10 @@ func (UnimplementedAgentServiceHandler) SaveCheckpoint(context.Context, *pb.Save
 	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.AgentService.SaveCheckpoint is not implemented")
 }
 
+func (UnimplementedAgentServiceHandler) EmitEvent(context.Context, *pb.EmitEventRequest) (*emptypb.Empty, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.AgentService.EmitEvent is not implemented")
+}
+
 func (UnimplementedAgentServiceHandler) EndSession(context.Context, *pb.EndSessionRequest) (*emptypb.Empty, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.AgentService.EndSession is not implemented")
 }
@@ -211,6 +229,14 @@ func (c *agentServiceClient) AppendLogs(ctx context.Context, req *pb.AppendLogsR
 func (c *agentServiceClient) SaveCheckpoint(ctx context.Context, req *pb.SaveCheckpointRequest) (*emptypb.Empty, error) {
 	var res emptypb.Empty
 	if err := c.client.CallUnary(ctx, agentServiceSaveCheckpointSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *agentServiceClient) EmitEvent(ctx context.Context, req *pb.EmitEventRequest) (*emptypb.Empty, error) {
+	var res emptypb.Empty
+	if err := c.client.CallUnary(ctx, agentServiceEmitEventSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -248,6 +274,18 @@ func (h agentServiceHandler) saveCheckpoint(ctx context.Context, _ connect.Spec,
 		return err
 	}
 	res, err := h.svc.SaveCheckpoint(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h agentServiceHandler) emitEvent(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.EmitEventRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.EmitEvent(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,8 @@ import (
 const (
 	// JobServiceName is the fully-qualified name of the JobService service.
 	JobServiceName = "gridjob.v1.JobService"
+	// CalendarServiceName is the fully-qualified name of the CalendarService service.
+	CalendarServiceName = "gridjob.v1.CalendarService"
 )
 
 // These constants are the procedure names of the RPCs defined in this package. They're exposed at
@@ -39,6 +41,15 @@ const (
 	JobServiceResumeJobProcedure = "/gridjob.v1.JobService/ResumeJob"
 	// JobServiceDeleteJobProcedure is the procedure name of the JobService's DeleteJob RPC.
 	JobServiceDeleteJobProcedure = "/gridjob.v1.JobService/DeleteJob"
+	// CalendarServiceListCalendarsProcedure is the procedure name of the CalendarService's
+	// ListCalendars RPC.
+	CalendarServiceListCalendarsProcedure = "/gridjob.v1.CalendarService/ListCalendars"
+	// CalendarServiceGetCalendarProcedure is the procedure name of the CalendarService's GetCalendar
+	// RPC.
+	CalendarServiceGetCalendarProcedure = "/gridjob.v1.CalendarService/GetCalendar"
+	// CalendarServiceDeleteCalendarProcedure is the procedure name of the CalendarService's
+	// DeleteCalendar RPC.
+	CalendarServiceDeleteCalendarProcedure = "/gridjob.v1.CalendarService/DeleteCalendar"
 )
 
 var (
@@ -95,7 +106,7 @@ var (
 
 // JobServiceClient is a client for the gridjob.v1.JobService service.
 type JobServiceClient interface {
-	// Stores the jobs in some files, all or none.
+	// Stores the jobs and calendars in some files, all or none.
 	ApplyJobs(context.Context, *pb.ApplyJobsRequest) (*pb.ApplyJobsResponse, error)
 	// Lists a namespace's jobs by name, without their definitions.
 	ListJobs(context.Context, *pb.ListJobsRequest) (*pb.ListJobsResponse, error)
@@ -119,7 +130,7 @@ func NewJobServiceClient(client *connect.Client) JobServiceClient {
 
 // JobServiceHandler is an implementation of the gridjob.v1.JobService service.
 type JobServiceHandler interface {
-	// Stores the jobs in some files, all or none.
+	// Stores the jobs and calendars in some files, all or none.
 	ApplyJobs(context.Context, *pb.ApplyJobsRequest) (*pb.ApplyJobsResponse, error)
 	// Lists a namespace's jobs by name, without their definitions.
 	ListJobs(context.Context, *pb.ListJobsRequest) (*pb.ListJobsResponse, error)
@@ -320,6 +331,148 @@ func (h jobServiceHandler) deleteJob(ctx context.Context, _ connect.Spec, stream
 		return err
 	}
 	res, err := h.svc.DeleteJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+var (
+	calendarServiceListCalendarsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_jobs_proto.Services().ByName("CalendarService").Methods().ByName("ListCalendars"),
+			Procedure:  CalendarServiceListCalendarsProcedure,
+		}
+	})
+	calendarServiceGetCalendarSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_jobs_proto.Services().ByName("CalendarService").Methods().ByName("GetCalendar"),
+			Procedure:  CalendarServiceGetCalendarProcedure,
+		}
+	})
+	calendarServiceDeleteCalendarSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_jobs_proto.Services().ByName("CalendarService").Methods().ByName("DeleteCalendar"),
+			Procedure:  CalendarServiceDeleteCalendarProcedure,
+		}
+	})
+)
+
+// CalendarServiceClient is a client for the gridjob.v1.CalendarService service.
+type CalendarServiceClient interface {
+	// Lists a namespace's calendars by name.
+	ListCalendars(context.Context, *pb.ListCalendarsRequest) (*pb.ListCalendarsResponse, error)
+	// Returns one calendar.
+	GetCalendar(context.Context, *pb.CalendarRequest) (*pb.Calendar, error)
+	// Removes a calendar that no job uses.
+	DeleteCalendar(context.Context, *pb.CalendarRequest) (*emptypb.Empty, error)
+}
+
+// NewCalendarServiceClient constructs a client for the gridjob.v1.CalendarService service. Multiple
+// service clients may share a single connect.Client.
+func NewCalendarServiceClient(client *connect.Client) CalendarServiceClient {
+	return &calendarServiceClient{client: client}
+}
+
+// CalendarServiceHandler is an implementation of the gridjob.v1.CalendarService service.
+type CalendarServiceHandler interface {
+	// Lists a namespace's calendars by name.
+	ListCalendars(context.Context, *pb.ListCalendarsRequest) (*pb.ListCalendarsResponse, error)
+	// Returns one calendar.
+	GetCalendar(context.Context, *pb.CalendarRequest) (*pb.Calendar, error)
+	// Removes a calendar that no job uses.
+	DeleteCalendar(context.Context, *pb.CalendarRequest) (*emptypb.Empty, error)
+}
+
+// RegisterCalendarServiceHandler registers svc as the gridjob.v1.CalendarService implementation on
+// server.
+func RegisterCalendarServiceHandler(server *connect.Server, svc CalendarServiceHandler) {
+	adapter := calendarServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: calendarServiceListCalendarsSpec(), Handler: adapter.listCalendars},
+		connect.Method{Spec: calendarServiceGetCalendarSpec(), Handler: adapter.getCalendar},
+		connect.Method{Spec: calendarServiceDeleteCalendarSpec(), Handler: adapter.deleteCalendar},
+	)
+}
+
+// UnimplementedCalendarServiceHandler returns CodeUnimplemented from all methods.
+type UnimplementedCalendarServiceHandler struct{}
+
+func (UnimplementedCalendarServiceHandler) ListCalendars(context.Context, *pb.ListCalendarsRequest) (*pb.ListCalendarsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.CalendarService.ListCalendars is not implemented")
+}
+
+func (UnimplementedCalendarServiceHandler) GetCalendar(context.Context, *pb.CalendarRequest) (*pb.Calendar, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.CalendarService.GetCalendar is not implemented")
+}
+
+func (UnimplementedCalendarServiceHandler) DeleteCalendar(context.Context, *pb.CalendarRequest) (*emptypb.Empty, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.CalendarService.DeleteCalendar is not implemented")
+}
+
+type calendarServiceClient struct {
+	client *connect.Client
+}
+
+func (c *calendarServiceClient) ListCalendars(ctx context.Context, req *pb.ListCalendarsRequest) (*pb.ListCalendarsResponse, error) {
+	var res pb.ListCalendarsResponse
+	if err := c.client.CallUnary(ctx, calendarServiceListCalendarsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *calendarServiceClient) GetCalendar(ctx context.Context, req *pb.CalendarRequest) (*pb.Calendar, error) {
+	var res pb.Calendar
+	if err := c.client.CallUnary(ctx, calendarServiceGetCalendarSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *calendarServiceClient) DeleteCalendar(ctx context.Context, req *pb.CalendarRequest) (*emptypb.Empty, error) {
+	var res emptypb.Empty
+	if err := c.client.CallUnary(ctx, calendarServiceDeleteCalendarSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type calendarServiceHandler struct{ svc CalendarServiceHandler }
+
+func (h calendarServiceHandler) listCalendars(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.ListCalendarsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListCalendars(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h calendarServiceHandler) getCalendar(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.CalendarRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetCalendar(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h calendarServiceHandler) deleteCalendar(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.CalendarRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.DeleteCalendar(ctx, &req)
 	if err != nil {
 		return err
 	}

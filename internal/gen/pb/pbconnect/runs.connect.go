@@ -44,6 +44,20 @@ const (
 	RunServicePauseRunProcedure = "/gridjob.v1.RunService/PauseRun"
 	// RunServiceResumeRunProcedure is the procedure name of the RunService's ResumeRun RPC.
 	RunServiceResumeRunProcedure = "/gridjob.v1.RunService/ResumeRun"
+	// RunServiceGetRunTreeProcedure is the procedure name of the RunService's GetRunTree RPC.
+	RunServiceGetRunTreeProcedure = "/gridjob.v1.RunService/GetRunTree"
+	// RunServiceRetryRunProcedure is the procedure name of the RunService's RetryRun RPC.
+	RunServiceRetryRunProcedure = "/gridjob.v1.RunService/RetryRun"
+	// RunServiceMarkRunProcedure is the procedure name of the RunService's MarkRun RPC.
+	RunServiceMarkRunProcedure = "/gridjob.v1.RunService/MarkRun"
+	// RunServiceSignalRunProcedure is the procedure name of the RunService's SignalRun RPC.
+	RunServiceSignalRunProcedure = "/gridjob.v1.RunService/SignalRun"
+	// RunServiceDecideRunProcedure is the procedure name of the RunService's DecideRun RPC.
+	RunServiceDecideRunProcedure = "/gridjob.v1.RunService/DecideRun"
+	// RunServiceBackfillJobProcedure is the procedure name of the RunService's BackfillJob RPC.
+	RunServiceBackfillJobProcedure = "/gridjob.v1.RunService/BackfillJob"
+	// RunServiceCallWebhookProcedure is the procedure name of the RunService's CallWebhook RPC.
+	RunServiceCallWebhookProcedure = "/gridjob.v1.RunService/CallWebhook"
 	// RunServiceDeleteRunProcedure is the procedure name of the RunService's DeleteRun RPC.
 	RunServiceDeleteRunProcedure = "/gridjob.v1.RunService/DeleteRun"
 	// RunServiceReadLogProcedure is the procedure name of the RunService's ReadLog RPC.
@@ -116,6 +130,55 @@ var (
 			Procedure:  RunServiceResumeRunProcedure,
 		}
 	})
+	runServiceGetRunTreeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_runs_proto.Services().ByName("RunService").Methods().ByName("GetRunTree"),
+			Procedure:  RunServiceGetRunTreeProcedure,
+		}
+	})
+	runServiceRetryRunSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_runs_proto.Services().ByName("RunService").Methods().ByName("RetryRun"),
+			Procedure:  RunServiceRetryRunProcedure,
+		}
+	})
+	runServiceMarkRunSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_runs_proto.Services().ByName("RunService").Methods().ByName("MarkRun"),
+			Procedure:  RunServiceMarkRunProcedure,
+		}
+	})
+	runServiceSignalRunSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_runs_proto.Services().ByName("RunService").Methods().ByName("SignalRun"),
+			Procedure:  RunServiceSignalRunProcedure,
+		}
+	})
+	runServiceDecideRunSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_runs_proto.Services().ByName("RunService").Methods().ByName("DecideRun"),
+			Procedure:  RunServiceDecideRunProcedure,
+		}
+	})
+	runServiceBackfillJobSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_runs_proto.Services().ByName("RunService").Methods().ByName("BackfillJob"),
+			Procedure:  RunServiceBackfillJobProcedure,
+		}
+	})
+	runServiceCallWebhookSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_runs_proto.Services().ByName("RunService").Methods().ByName("CallWebhook"),
+			Procedure:  RunServiceCallWebhookProcedure,
+		}
+	})
 	runServiceDeleteRunSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -155,11 +218,26 @@ type RunServiceClient interface {
 	ExplainRun(context.Context, *pb.RunRequest) (*pb.Explanation, error)
 	// Cancels a run. One on a worker stays running until its work has ended.
 	CancelRun(context.Context, *pb.RunRequest) (*pb.Run, error)
-	// Holds back a pending run.
+	// Holds back a pending run, or all of a parent's tree that is not on a worker.
 	PauseRun(context.Context, *pb.RunRequest) (*pb.Run, error)
 	// Lets a paused run go on.
 	ResumeRun(context.Context, *pb.RunRequest) (*pb.Run, error)
-	// Removes a finished run and its logs.
+	// Returns a run with its steps and their children.
+	GetRunTree(context.Context, *pb.GetRunTreeRequest) (*pb.RunTree, error)
+	// Starts a new run with the same params and scheduled time, which keeps what succeeded.
+	RetryRun(context.Context, *pb.RetryRunRequest) (*pb.Run, error)
+	// Overrides a step or an item, stopping it if it is running.
+	MarkRun(context.Context, *pb.MarkRunRequest) (*pb.Run, error)
+	// Ends every wait of a run's tree for a signal, also one that has not begun yet.
+	SignalRun(context.Context, *pb.SignalRunRequest) (*pb.Run, error)
+	// Approves or rejects the approval that a run, or one of its children, waits for.
+	DecideRun(context.Context, *pb.DecideRunRequest) (*pb.Run, error)
+	// Runs a job for each instant of its schedule in a range, under one parent.
+	BackfillJob(context.Context, *pb.BackfillJobRequest) (*pb.BackfillJobResponse, error)
+	// Starts a job that has a webhook trigger. The route POST /hooks/{namespace}/{job}
+	// does the same for a caller that has only the job's webhook secret.
+	CallWebhook(context.Context, *pb.CallWebhookRequest) (*pb.Run, error)
+	// Removes a finished run, with its children and logs.
 	DeleteRun(context.Context, *pb.RunRequest) (*emptypb.Empty, error)
 	// Returns one page of an attempt's log.
 	ReadLog(context.Context, *pb.ReadLogRequest) (*pb.LogPage, error)
@@ -209,11 +287,26 @@ type RunServiceHandler interface {
 	ExplainRun(context.Context, *pb.RunRequest) (*pb.Explanation, error)
 	// Cancels a run. One on a worker stays running until its work has ended.
 	CancelRun(context.Context, *pb.RunRequest) (*pb.Run, error)
-	// Holds back a pending run.
+	// Holds back a pending run, or all of a parent's tree that is not on a worker.
 	PauseRun(context.Context, *pb.RunRequest) (*pb.Run, error)
 	// Lets a paused run go on.
 	ResumeRun(context.Context, *pb.RunRequest) (*pb.Run, error)
-	// Removes a finished run and its logs.
+	// Returns a run with its steps and their children.
+	GetRunTree(context.Context, *pb.GetRunTreeRequest) (*pb.RunTree, error)
+	// Starts a new run with the same params and scheduled time, which keeps what succeeded.
+	RetryRun(context.Context, *pb.RetryRunRequest) (*pb.Run, error)
+	// Overrides a step or an item, stopping it if it is running.
+	MarkRun(context.Context, *pb.MarkRunRequest) (*pb.Run, error)
+	// Ends every wait of a run's tree for a signal, also one that has not begun yet.
+	SignalRun(context.Context, *pb.SignalRunRequest) (*pb.Run, error)
+	// Approves or rejects the approval that a run, or one of its children, waits for.
+	DecideRun(context.Context, *pb.DecideRunRequest) (*pb.Run, error)
+	// Runs a job for each instant of its schedule in a range, under one parent.
+	BackfillJob(context.Context, *pb.BackfillJobRequest) (*pb.BackfillJobResponse, error)
+	// Starts a job that has a webhook trigger. The route POST /hooks/{namespace}/{job}
+	// does the same for a caller that has only the job's webhook secret.
+	CallWebhook(context.Context, *pb.CallWebhookRequest) (*pb.Run, error)
+	// Removes a finished run, with its children and logs.
 	DeleteRun(context.Context, *pb.RunRequest) (*emptypb.Empty, error)
 	// Returns one page of an attempt's log.
 	ReadLog(context.Context, *pb.ReadLogRequest) (*pb.LogPage, error)
@@ -234,6 +327,13 @@ func RegisterRunServiceHandler(server *connect.Server, svc RunServiceHandler) {
 		connect.Method{Spec: runServiceCancelRunSpec(), Handler: adapter.cancelRun},
 		connect.Method{Spec: runServicePauseRunSpec(), Handler: adapter.pauseRun},
 		connect.Method{Spec: runServiceResumeRunSpec(), Handler: adapter.resumeRun},
+		connect.Method{Spec: runServiceGetRunTreeSpec(), Handler: adapter.getRunTree},
+		connect.Method{Spec: runServiceRetryRunSpec(), Handler: adapter.retryRun},
+		connect.Method{Spec: runServiceMarkRunSpec(), Handler: adapter.markRun},
+		connect.Method{Spec: runServiceSignalRunSpec(), Handler: adapter.signalRun},
+		connect.Method{Spec: runServiceDecideRunSpec(), Handler: adapter.decideRun},
+		connect.Method{Spec: runServiceBackfillJobSpec(), Handler: adapter.backfillJob},
+		connect.Method{Spec: runServiceCallWebhookSpec(), Handler: adapter.callWebhook},
 		connect.Method{Spec: runServiceDeleteRunSpec(), Handler: adapter.deleteRun},
 		connect.Method{Spec: runServiceReadLogSpec(), Handler: adapter.readLog},
 		connect.Method{Spec: runServiceStreamLogSpec(), Handler: adapter.streamLog},
@@ -292,6 +392,34 @@ func (UnimplementedRunServiceHandler) PauseRun(context.Context, *pb.RunRequest) 
 
 func (UnimplementedRunServiceHandler) ResumeRun(context.Context, *pb.RunRequest) (*pb.Run, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.RunService.ResumeRun is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) GetRunTree(context.Context, *pb.GetRunTreeRequest) (*pb.RunTree, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.RunService.GetRunTree is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) RetryRun(context.Context, *pb.RetryRunRequest) (*pb.Run, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.RunService.RetryRun is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) MarkRun(context.Context, *pb.MarkRunRequest) (*pb.Run, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.RunService.MarkRun is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) SignalRun(context.Context, *pb.SignalRunRequest) (*pb.Run, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.RunService.SignalRun is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) DecideRun(context.Context, *pb.DecideRunRequest) (*pb.Run, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.RunService.DecideRun is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) BackfillJob(context.Context, *pb.BackfillJobRequest) (*pb.BackfillJobResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.RunService.BackfillJob is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) CallWebhook(context.Context, *pb.CallWebhookRequest) (*pb.Run, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.RunService.CallWebhook is not implemented")
 }
 
 func (UnimplementedRunServiceHandler) DeleteRun(context.Context, *pb.RunRequest) (*emptypb.Empty, error) {
@@ -377,6 +505,62 @@ func (c *runServiceClient) PauseRun(ctx context.Context, req *pb.RunRequest) (*p
 func (c *runServiceClient) ResumeRun(ctx context.Context, req *pb.RunRequest) (*pb.Run, error) {
 	var res pb.Run
 	if err := c.client.CallUnary(ctx, runServiceResumeRunSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) GetRunTree(ctx context.Context, req *pb.GetRunTreeRequest) (*pb.RunTree, error) {
+	var res pb.RunTree
+	if err := c.client.CallUnary(ctx, runServiceGetRunTreeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) RetryRun(ctx context.Context, req *pb.RetryRunRequest) (*pb.Run, error) {
+	var res pb.Run
+	if err := c.client.CallUnary(ctx, runServiceRetryRunSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) MarkRun(ctx context.Context, req *pb.MarkRunRequest) (*pb.Run, error) {
+	var res pb.Run
+	if err := c.client.CallUnary(ctx, runServiceMarkRunSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) SignalRun(ctx context.Context, req *pb.SignalRunRequest) (*pb.Run, error) {
+	var res pb.Run
+	if err := c.client.CallUnary(ctx, runServiceSignalRunSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) DecideRun(ctx context.Context, req *pb.DecideRunRequest) (*pb.Run, error) {
+	var res pb.Run
+	if err := c.client.CallUnary(ctx, runServiceDecideRunSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) BackfillJob(ctx context.Context, req *pb.BackfillJobRequest) (*pb.BackfillJobResponse, error) {
+	var res pb.BackfillJobResponse
+	if err := c.client.CallUnary(ctx, runServiceBackfillJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) CallWebhook(ctx context.Context, req *pb.CallWebhookRequest) (*pb.Run, error) {
+	var res pb.Run
+	if err := c.client.CallUnary(ctx, runServiceCallWebhookSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -510,6 +694,90 @@ func (h runServiceHandler) resumeRun(ctx context.Context, _ connect.Spec, stream
 		return err
 	}
 	res, err := h.svc.ResumeRun(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) getRunTree(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.GetRunTreeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetRunTree(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) retryRun(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.RetryRunRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RetryRun(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) markRun(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.MarkRunRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.MarkRun(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) signalRun(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.SignalRunRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SignalRun(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) decideRun(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.DecideRunRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.DecideRun(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) backfillJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.BackfillJobRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.BackfillJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) callWebhook(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.CallWebhookRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CallWebhook(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,85 @@
+package job
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+)
+
+// Wait is something to wait for without a worker's slot. Exactly one of its
+// kinds is set. In a job its text may hold expressions; in a run they are filled in.
+type Wait struct {
+	// The server holds these.
+
+	Duration string `json:"duration,omitempty"`
+	Until    string `json:"until,omitempty"`
+	Signal   string `json:"signal,omitempty"`
+	// Approval is the question to put.
+	Approval string `json:"approval,omitempty"`
+	// Job is waited for until a run of it succeeds, at or after the waiting
+	// run's scheduled time less Within.
+	Job    string   `json:"job,omitempty"`
+	Within Duration `json:"within,omitempty"`
+
+	// A triggerer holds these.
+
+	// File is a path or a glob, and is waited for until something matches.
+	File string `json:"file,omitempty"`
+	// HTTP is repeated until it gets a 2xx.
+	HTTP *HTTP `json:"http,omitempty"`
+	SQL  *SQL  `json:"sql,omitempty"`
+	// Trigger names a function that a Go triggerer registered, which is given Args.
+	Trigger string `json:"trigger,omitempty"`
+	Args    Values `json:"args,omitempty"`
+	// Every is how often File, HTTP and SQL are tried.
+	Every Duration `json:"every,omitempty"`
+}
+
+// SQL is a query that is repeated until its first value is not null, false, zero or empty.
+type SQL struct {
+	URL string `json:"url"`
+	// Query takes no expressions: values reach it only as Args, for its ? placeholders.
+	Query string            `json:"query"`
+	Args  []json.RawMessage `json:"args,omitempty"`
+}
+
+// The capabilities of `gridjob triggerer`.
+const (
+	CanWaitFile     Capability = "wait:file"
+	CanWaitHTTP     Capability = "wait:http"
+	CanWaitSQL      Capability = "wait:sql"
+	CanWatchFile    Capability = "watch:file"
+	CanCallbackHTTP Capability = "callback:http"
+)
+
+// CanTrigger is the capability of a triggerer that registered the named trigger for waits.
+func CanTrigger(name string) Capability { return Capability("trigger:" + name) }
+
+// CanWatch is the capability of a triggerer that registered the named trigger for starting jobs.
+func CanWatch(name string) Capability { return Capability("watcher:" + name) }
+
+// CanCallBack is the capability of a triggerer that registered the named on_finish handler.
+func CanCallBack(handler string) Capability { return Capability("on_finish:" + handler) }
+
+// Needs returns the capability that a triggerer must have, or "" if the server holds the wait.
+func (w *Wait) Needs() Capability {
+	switch {
+	case w.File != "":
+		return CanWaitFile
+	case w.HTTP != nil:
+		return CanWaitHTTP
+	case w.SQL != nil:
+		return CanWaitSQL
+	case w.Trigger != "":
+		return CanTrigger(w.Trigger)
+	}
+	return ""
+}
+
+// Interval returns Every or its default.
+func (w *Wait) Interval() time.Duration {
+	if w.File != "" {
+		return cmp.Or(time.Duration(w.Every), time.Second)
+	}
+	return cmp.Or(time.Duration(w.Every), 10*time.Second)
+}
