@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"flag"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -28,6 +29,12 @@ func For(tb testing.TB) *Bed {
 		}
 	})
 	return b
+}
+
+// RaiseParallelism lets more tests run at once than there are processors, since
+// tests of processes mostly wait. Call it in TestMain; -parallel overrides it.
+func RaiseParallelism() {
+	_ = flag.Set("test.parallel", "12") // every test binary has the flag
 }
 
 // noteSources lists the module's folders. `go test` watches what a test opens,
