@@ -158,7 +158,15 @@ func finalReason(r *entry, permanent bool) string {
 }
 
 func (e *Engine) retry(r *entry, wait time.Duration) {
-	r.NotBefore, r.Outputs, r.Metrics, r.Overdue = stamp(e.now.Wall.Add(wait)), nil, nil, false
+	r.Outputs, r.Metrics, r.Overdue = nil, nil, false
+	if wait > 0 {
+		r.NotBefore = stamp(e.now.Wall.Add(wait))
+		// The attempt's end is the only record of when the wait began, which
+		// retrySetAhead needs by this clock and not by the worker's.
+		if e.now.Wall.Sub(r.Latest().FinishedAt) > lateLimit {
+			r.editAttempt().FinishedAt = e.now.Wall
+		}
+	}
 	e.setState(r, run.Pending, "")
 	e.place(r)
 }

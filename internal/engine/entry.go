@@ -91,6 +91,9 @@ func (r *entry) parkUntil(in *queue.Heap[*entry], t time.Time) {
 // place parks a run that is not on a worker behind the first thing that blocks
 // it. The last of those is a free slot.
 func (e *Engine) place(r *entry) {
+	if e.retrySetAhead(r) {
+		e.bringRetryBack(r)
+	}
 	j := r.job
 	early := r.NotBefore.After(e.now.Wall)
 	switch {
@@ -98,10 +101,13 @@ func (e *Engine) place(r *entry) {
 		e.retired.Push(&r.parked, 0, int64(r.ID))
 	case r.State == run.Paused:
 		r.park(&e.paused)
+		e.yieldTurn(r)
 	case r.plan == nil:
 		r.park(&e.unreadable)
+		e.yieldTurn(r)
 	case early && r.Attempt == 0:
 		r.parkUntil(&e.delayed, r.NotBefore)
+		e.yieldTurn(r)
 	case !r.going && j.going > 0 && r.plan.OverlapPolicy() != job.OverlapAllow:
 		r.park(&j.nextInLine)
 	default:

@@ -176,11 +176,20 @@ func (e *Engine) followClockBack() {
 		e.arm(j)
 	}
 	for _, r := range slices.Collect(e.delayed.All()) {
-		if failed := r.Latest().FinishedAt; failed.After(horizon) {
-			r.NotBefore = now.Add(r.NotBefore.Sub(failed))
-			r.editAttempt().FinishedAt = now
-			e.touch(r)
+		if e.retrySetAhead(r) {
 			e.place(r)
 		}
 	}
+}
+
+// retrySetAhead reports whether a run's wait to retry began by a clock that was far ahead.
+func (e *Engine) retrySetAhead(r *entry) bool {
+	return r.NotBefore.After(e.now.Wall) && r.Latest().FinishedAt.After(e.now.Wall.Add(lateLimit))
+}
+
+// bringRetryBack begins a run's wait to retry again from now.
+func (e *Engine) bringRetryBack(r *entry) {
+	a := r.editAttempt()
+	r.NotBefore, a.FinishedAt = e.now.Wall.Add(r.NotBefore.Sub(a.FinishedAt)), e.now.Wall
+	e.touch(r)
 }

@@ -22,6 +22,8 @@ type session struct {
 	name string
 	// link is nil while the session is not connected.
 	link Link
+	// greeted is the Sent of its latest Hello.
+	greeted int64
 	// attempts holds the runs whose live attempt is the session's. Slots in use
 	// are its length, never a counter.
 	attempts map[run.ID]*entry
@@ -93,19 +95,32 @@ type Hello struct {
 	// Held lists the attempts that the worker has and whose results are not acknowledged.
 	Held    []run.Ref
 	Leaving bool
+	// Sent is the worker's own clock as it said hello. One that was overtaken on
+	// its way is refused, since its Held lacks attempts that are running.
+	Sent int64
+}
+
+func (c *Hello) check(e *Engine) error {
+	switch w, s := e.workers[c.Spec.Name], e.sessions[c.Session]; {
+	case w != nil && w.ended == c.Session:
+		return refusal.WrongState.Errorf("this session of worker %s has ended", c.Spec.Name)
+	case w != nil && w.Online && w.Session != c.Session:
+		return refusal.Conflict.Errorf("a worker named %s is already connected; give this one another name", c.Spec.Name)
+	case s != nil && s.name != c.Spec.Name:
+		return refusal.Invalid.Errorf("this session belongs to worker %s", s.name)
+	case s != nil && c.Sent < s.greeted:
+		return refusal.WrongState.Errorf("worker %s has connected again since this hello", s.name)
+	}
+	return nil
 }
 
 func (c *Hello) apply(e *Engine) {
-	if w := e.workers[c.Spec.Name]; w != nil && w.ended == c.Session {
-		c.Err = refusal.WrongState.Errorf("this session of worker %s has ended", c.Spec.Name)
-		return
-	} else if w != nil && w.Online && w.Session != c.Session {
-		c.Err = refusal.Conflict.Errorf("a worker named %s is already connected; give this one another name", c.Spec.Name)
+	if c.Err = c.check(e); c.Err != nil {
 		return
 	}
 	s := e.session(c.Session, c.Spec.Name)
 	e.hangUp(s)
-	s.link = c.Link
+	s.link, s.greeted = c.Link, c.Sent
 	s.lease.Leave()
 	e.connect(s, c.Spec)
 	if c.Leaving {
@@ -218,7 +233,8 @@ func (c *EndSession) apply(e *Engine) {
 	for w := range maps.Values(e.workers) {
 		if w.Session == c.Session {
 			w.ended = c.Session
-			e.goOffline(w, false)
+			// A worker that restarts with its server is still on its way.
+			e.goOffline(w, w.expected && !w.seen)
 		}
 	}
 	s := e.sessions[c.Session]

@@ -42,7 +42,6 @@ func (c *SteerRun) apply(e *Engine) {
 	case c.Verb == Pause && r.State == run.Pending:
 		e.setState(r, run.Paused, "paused by "+c.By)
 		e.place(r)
-		e.yieldTurn(r)
 	case c.Verb == Resume && r.State == run.Paused:
 		e.setState(r, run.Pending, "")
 		e.place(r)

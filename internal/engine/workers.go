@@ -14,7 +14,7 @@ import (
 
 const (
 	// reconnectGrace is how long `no_worker: fail` waits for a worker whose
-	// connection broke, or that an earlier leader had.
+	// connection broke, or that has yet to find a new leader.
 	reconnectGrace = 10 * time.Second
 	// forgetAfter is how long an offline worker stays listed.
 	forgetAfter = 24 * time.Hour
@@ -31,8 +31,10 @@ type worker struct {
 	leaving bool
 	// expected is set during reconnectGrace.
 	expected bool
-	absence  queue.Ticket[*worker]
-	dirty    bool
+	// seen is set once it has connected to this leader.
+	seen    bool
+	absence queue.Ticket[*worker]
+	dirty   bool
 
 	// classes are the ones that it fits.
 	classes  []*class
@@ -50,10 +52,11 @@ func (e *Engine) addWorker(record run.Worker) *worker {
 
 func (e *Engine) loadWorker(record *run.Worker) {
 	w := e.addWorker(*record)
-	w.expected, w.Online = w.Online, false
-	if w.expected {
+	if w.Online {
 		w.Since = e.now.Wall
 	}
+	// One that is stored as offline may have gone down with the last leader.
+	w.expected, w.Online = true, false
 	e.armAbsence(w)
 }
 
@@ -85,7 +88,7 @@ func (e *Engine) connect(s *session, spec run.WorkerSpec) {
 		w.Drained, w.leaving = false, false
 	}
 	w.Spec, w.Session, w.session = spec, s.id, s
-	w.Online, w.Since, w.expected = true, e.now.Wall, false
+	w.Online, w.Since, w.expected, w.seen = true, e.now.Wall, false, true
 	w.absence.Leave()
 	e.changeWorker(w)
 }
