@@ -8,6 +8,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/limit"
 )
 
 // The errors of a [Client] match one of these under [errors.Is]. After any but
@@ -54,6 +55,9 @@ func (e *callError) Unwrap() error        { return e.cause }
 func public(err error) error {
 	if e, ok := errors.AsType[*connect.Error](err); ok {
 		return &callError{message: e.Message(), kind: kinds[e.Code()], cause: err}
+	}
+	if _, ok := errors.AsType[*limit.ExceededError](err); ok {
+		return invalid(err)
 	}
 	return err
 }

@@ -62,6 +62,9 @@ func register[P any](w *Worker, name string, fn func(context.Context, *Attempt, 
 		if result.Outputs, err = fn(ctx, a, params); ctx.Err() != nil {
 			return agent.Result{}, ctx.Err()
 		}
+		if err != nil {
+			_ = err.Error() // a nil pointer in an error panics here, where that is recovered
+		}
 		return result, err
 	})
 }
@@ -87,7 +90,7 @@ type Attempt struct {
 func (a *Attempt) SaveCheckpoint(ctx context.Context, v any) error {
 	data, err := json.Marshal(v)
 	if err != nil {
-		return err
+		return invalid(err)
 	}
 	return public(a.given.SaveCheckpoint(ctx, data))
 }
