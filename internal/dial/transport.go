@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
 )
@@ -143,6 +144,9 @@ func (c *call) Receive(response any) error {
 		if c.ctx.Err() != nil {
 			return errors.Join(c.ctx.Err(), last)
 		}
+		if cause := c.unsendable(err); cause != nil {
+			return connect.Errorf(connect.CodeInvalidArgument, "the request cannot be sent: %v", cause)
+		}
 		if time.Since(began) >= timeout {
 			err, timeout = fmt.Errorf("it was silent for %s", timeout), 2*timeout
 		}
@@ -160,6 +164,17 @@ func (c *call) Receive(response any) error {
 			return errors.Join(c.ctx.Err(), last)
 		}
 	}
+}
+
+// unsendable returns why the request cannot be encoded, such as text that is
+// not UTF-8, if that is what err is about. No other try or server could help.
+func (c *call) unsendable(err error) error {
+	request, ok := c.request.(proto.Message)
+	if !ok || connect.CodeOf(err) != connect.CodeInternal {
+		return nil
+	}
+	_, err = proto.Marshal(request)
+	return err
 }
 
 func (t *transport) patience() time.Duration {
@@ -184,5 +199,10 @@ func (c *call) try(turn int64, timeout time.Duration, response any) error {
 	if err := s.CloseSend(); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	return s.Receive(response)
+	if err = s.Receive(response); connect.CodeOf(err) == connect.CodeDeadlineExceeded {
+		// The server is sent the deadline rounded down, so it can give up a moment
+		// before ctx ends. That is silence, and not an answer.
+		<-ctx.Done()
+	}
+	return err
 }
