@@ -85,3 +85,14 @@ func TestExamples(t *testing.T) {
 		})
 	}
 }
+
+func TestSDKExample(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "--no-worker")
+	program, err := testbed.Build("./examples/sdk")
+	s.check(err)
+	result, err := s.bed.Run(t.Context(), testbed.Options{Program: program, URL: s.server.URL, Args: []string{"one two three", " "}})
+	s.check(err)
+	equal(t, "the output", s.succeeded(result), `"one two three" has 3 words`+"\n"+`" " failed: there are no words (permanent, so not retried)`+"\n")
+	equal(t, "runs", len(s.runs("count-words")), 2)
+}

@@ -13,11 +13,11 @@ import (
 	"github.com/gridjob/gridjob/internal/gen/pb"
 )
 
-// awaitFire returns a job's oldest scheduled run that is newer than after, and was skipped or was not.
-func (s *site) awaitFire(job string, after runID, skipped bool) (id runID) {
+// awaitFire returns the oldest scheduled run that is newer than after, and was skipped or was not.
+func (s *site) awaitFire(after runID, skipped bool) (id runID) {
 	s.t.Helper()
-	s.await("a fire of "+job, func() bool {
-		for _, r := range s.runs(job) {
+	s.await("a fire", func() bool {
+		for _, r := range s.runs("") {
 			if idOf(r) == after {
 				break
 			}
@@ -37,7 +37,7 @@ func TestManualAndScheduledRunsShareOneTurn(t *testing.T) {
 	s.define("solo", gated, "overlap: skip")
 	manual := s.begin("solo")
 	s.define("solo", gated, "overlap: skip", "schedule: {every: 1s}")
-	s.is(s.awaitFire("solo", manual, true), gridjob.Skipped, "run "+string(manual)+" was still going")
+	s.is(s.awaitFire(manual, true), gridjob.Skipped, "run "+string(manual)+" was still going")
 	second := s.submit("solo")
 	s.is(second, gridjob.Pending, "waiting for run "+string(manual)+" to end")
 
@@ -45,7 +45,7 @@ func TestManualAndScheduledRunsShareOneTurn(t *testing.T) {
 	s.awaitStart(second, 1)
 	s.areGone(s.starts(manual)...)
 	s.openGate(second, 1)
-	scheduled := s.awaitFire("solo", second, false)
+	scheduled := s.awaitFire(second, false)
 	s.awaitStart(scheduled, 1)
 	s.areGone(s.starts(second)...)
 	s.is(s.submit("solo"), gridjob.Pending, "waiting for run "+string(scheduled)+" to end")
@@ -87,12 +87,12 @@ func TestDatabaseOutageDoesNotBlockANoOverlapJob(t *testing.T) {
 	for name, firstRun := range map[string]func(*site) runID{
 		"as it starts": func(s *site) runID {
 			s.withoutDatabase(func() {})
-			id := s.awaitFire("solo", "", false)
+			id := s.awaitFire("", false)
 			s.openGate(id, 1)
 			return id
 		},
 		"as it ends": func(s *site) runID {
-			id := s.awaitFire("solo", "", false)
+			id := s.awaitFire("", false)
 			process := s.awaitStart(id, 1)
 			s.withoutDatabase(func() {
 				s.openGate(id, 1)
@@ -108,7 +108,7 @@ func TestDatabaseOutageDoesNotBlockANoOverlapJob(t *testing.T) {
 			first := firstRun(s)
 			s.history(s.reaches(first, gridjob.Succeeded), "builtin succeeded")
 			equal(t, "starts", len(s.starts(first)), 1)
-			s.awaitStart(s.awaitFire("solo", first, false), 1)
+			s.awaitStart(s.awaitFire(first, false), 1)
 		})
 	}
 }

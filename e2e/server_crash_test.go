@@ -141,9 +141,9 @@ func TestKillingTheServerAroundAFire(t *testing.T) {
 	s.startWorker("box")
 	s.startTicking()
 	s.awaitTickAfter(time.Now())
-	for _, offset := range []time.Duration{-200, -40, -15, -5, 0} {
+	for _, millisecondsBefore := range []int{200, 40, 15, 5, 0} {
 		fire := time.Now().Add(300 * time.Millisecond).Truncate(time.Second).Add(time.Second)
-		time.Sleep(time.Until(fire.Add(offset * time.Millisecond)))
+		time.Sleep(time.Until(fire) - time.Duration(millisecondsBefore)*time.Millisecond)
 		s.restart()
 	}
 	s.checkTicks()
@@ -237,13 +237,12 @@ func TestWaitingWorkOutlastsACrash(t *testing.T) {
 	keyed, paused := detach("--idempotency-key", "k"), detach("--start-at", "2999-01-01T00:00:00Z")
 	s.do("pause", "run", string(paused))
 	s.await("the first failure", func() bool { return strings.Contains(s.run(retrying).GetReason(), "retry 1 of 1") })
-	retryReason := s.run(retrying).GetReason()
 	startAt := time.Now().Add(2 * time.Second).Truncate(time.Second)
 	delayed := detach("--start-at", startAt.Format(time.RFC3339))
 
 	s.restart()
 	s.is(held, gridjob.Pending, "job held is paused")
-	s.is(retrying, gridjob.Pending, retryReason)
+	s.history(s.is(retrying, gridjob.Pending, "retry 1 of 1"), "box failed")
 	s.is(paused, gridjob.Paused)
 	equal(t, "the run of a repeated key", detach("--idempotency-key", "k"), keyed)
 	if started := s.reaches(delayed, gridjob.Succeeded).GetStartedAt().AsTime(); started.Before(startAt) {

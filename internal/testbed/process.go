@@ -199,7 +199,7 @@ func (p *Process) destroy() error {
 }
 
 func (o orphan) destroy() error {
-	defer o.Release()
+	defer func() { _ = o.Release() }() // it never fails on Unix
 	// Once stopped, it cannot start a child that the list would lack.
 	if o.Signal(syscall.SIGSTOP) != nil {
 		return nil //nolint:nilerr // it has ended
