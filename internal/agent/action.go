@@ -21,10 +21,16 @@ type Attempt struct {
 	run.Ref
 	Job    job.Key
 	Worker string
+	// Place is nil at the top of a tree.
+	Place *run.Place
 	// Action has its expressions filled in.
 	Action job.Action
-	// Params is a JSON object, or empty.
-	Params      []byte
+	// Params is a JSON object, or empty. A wait has none.
+	Params []byte
+	// Event is JSON, or empty: what started the run, what a callback is about or,
+	// if Resumed, what ended the run's deferral.
+	Event       []byte
+	Resumed     bool
 	ScheduledAt time.Time
 	// ScheduledDate is the day of ScheduledAt in the schedule's zone, as 2006-01-02.
 	ScheduledDate string
@@ -39,6 +45,14 @@ type Attempt struct {
 	Checkpoint []byte
 
 	held *attempt
+}
+
+// Root returns the run at the top of the attempt's tree, which may be its own.
+func (a *Attempt) Root() run.ID {
+	if a.Place == nil {
+		return a.Run
+	}
+	return a.Place.Root
 }
 
 // Result is what an Action produced.
@@ -67,3 +81,8 @@ type RetryAfterError struct {
 
 func (e *RetryAfterError) Error() string { return e.Err.Error() }
 func (e *RetryAfterError) Unwrap() error { return e.Err }
+
+// DeferError ends an attempt without failing it. The next begins when the wait is over.
+type DeferError struct{ run.Deferral }
+
+func (*DeferError) Error() string { return "the handler deferred" }

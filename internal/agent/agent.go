@@ -22,9 +22,10 @@ import (
 type Config struct {
 	Client  pbconnect.AgentServiceClient
 	Session run.Session
-	// Spec gets its capabilities from Actions.
+	// Spec gets its capabilities from Actions and Pollers.
 	Spec    run.WorkerSpec
 	Actions map[job.Capability]Action
+	Pollers map[job.Capability]Poller
 	// Renewed, if set, is told the send time of each heartbeat that is answered,
 	// before any attempt starts on the strength of it. It must not block.
 	Renewed func(Uptime)
@@ -50,6 +51,8 @@ type agent struct {
 	mu sync.Mutex
 	// held has each attempt from its assignment until its result is acknowledged.
 	held map[run.Ref]*attempt
+	// owed counts the held attempts that are not waits.
+	owed int
 	// unleased attempts wait for a renewal before they start.
 	unleased []*attempt
 	// working counts the attempts that have not ended, by their lost_after.
@@ -61,8 +64,13 @@ type agent struct {
 	leaving  bool
 	out      outbox
 
-	// sendable wakes the sender, and settled whoever waits for attempts to end.
-	sendable, settled signal
+	// asleep holds the polls that are between tries, and lanes those that are due.
+	asleep sleepers
+	lanes  lanes
+
+	// sendable wakes the sender, settled whoever waits for attempts to end, and
+	// sooner the poll loop.
+	sendable, settled, sooner signal
 }
 
 // signal wakes one waiter, now or when it next waits.
@@ -75,14 +83,16 @@ func (s signal) raise() {
 	}
 }
 
-// Run works until ctx ends. It then takes nothing new, and returns once every
-// result is stored. If kill ends first, the remaining attempts are stopped.
+// Run works until ctx ends. It then takes nothing new, gives its waits back, and
+// returns once every other result is stored. If kill ends first, the remaining
+// attempts are stopped.
 //
 // It reconnects for as long as it runs, and fails only if a server turns its
 // first connection down.
 func Run(ctx, kill context.Context, cfg Config) error {
 	cfg.Spec = cfg.Spec.WithDefaults()
-	cfg.Spec.Capabilities = slices.Sorted(maps.Keys(cfg.Actions))
+	cfg.Spec.Capabilities = slices.AppendSeq(slices.Collect(maps.Keys(cfg.Actions)), maps.Keys(cfg.Pollers))
+	slices.Sort(cfg.Spec.Capabilities)
 	if err := cfg.Spec.Check(); err != nil {
 		return refusal.Invalid.Wrap(err)
 	}
@@ -91,8 +101,10 @@ func Run(ctx, kill context.Context, cfg Config) error {
 	g := &agent{
 		Config: cfg, logs: logship.New(cfg.Client, cfg.Log), life: life,
 		held: map[run.Ref]*attempt{}, working: map[time.Duration]int{},
-		sendable: make(signal, 1), settled: make(signal, 1),
+		sendable: make(signal, 1), settled: make(signal, 1), sooner: make(signal, 1),
 	}
+	g.lanes = lanes{inUse: map[laneKey]*lane{}, admit: g.try}
+	go g.wakePolls(life)
 	go g.logs.Run(life)
 	go g.watchLeases(life)
 	disconnected := make(chan error, 1)
@@ -124,32 +136,34 @@ func (g *agent) everConnected() bool {
 	return g.renewed != 0
 }
 
-// drain waits for the attempts, and reports whether every result was acknowledged.
+// drain waits for the attempts, and reports whether every result that is owed was acknowledged.
 func (g *agent) drain(kill context.Context) bool {
 	g.mu.Lock()
 	g.leaving, g.out.leaving = true, true
-	for _, a := range g.unleased {
-		g.interrupt(a, errShutDown)
+	for _, a := range g.held {
+		if a.isWait() || !a.started() {
+			g.interrupt(a, errShutDown)
+		}
 	}
-	if n := len(g.held); n > 0 {
-		g.Log.Info("draining: waiting for the runs in progress", "runs", n)
+	if g.owed > 0 {
+		g.Log.Info("draining: waiting for the runs in progress", "runs", g.owed)
 	}
 	g.mu.Unlock()
 	g.sendable.raise()
 
-	acknowledged := func() bool { return len(g.held) == 0 }
-	if g.await(kill, acknowledged) {
-		return true
+	paid := func() bool { return g.owed == 0 }
+	if !g.await(kill, paid) {
+		g.mu.Lock()
+		for _, a := range g.held {
+			g.interrupt(a, errShutDown)
+		}
+		g.mu.Unlock()
+		g.await(g.life, func() bool { return len(g.working) == 0 })
 	}
-	g.mu.Lock()
-	for _, a := range g.held {
-		g.interrupt(a, errShutDown)
-	}
-	g.mu.Unlock()
-	g.await(g.life, func() bool { return len(g.working) == 0 })
 	last, cancel := context.WithTimeout(g.life, farewell)
 	defer cancel()
-	return g.await(last, acknowledged)
+	g.await(last, func() bool { return len(g.held) == 0 })
+	return g.await(last, paid)
 }
 
 // await reports whether done, which runs under the lock, came true before ctx ended.

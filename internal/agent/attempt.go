@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"github.com/gridjob/gridjob/internal/agent/logship"
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/job"
-	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/wire"
 )
@@ -28,12 +28,14 @@ func (t timeoutError) Error() string { return "timed out after " + job.Duration(
 type attempt struct {
 	Attempt
 	agent              *agent
+	needs              job.Capability
 	timeout, lostAfter time.Duration
 	log                logship.Writer
 	saves              atomic.Int64
 
-	// cancel is nil until the attempt starts.
+	// cancel is nil until the attempt starts, and between the tries of a poll.
 	cancel      context.CancelCauseFunc
+	polling     *polling
 	startedAt   time.Time
 	interrupted bool
 	ended       bool
@@ -41,25 +43,42 @@ type attempt struct {
 	result *pb.Result
 }
 
+// isWait reports whether the attempt is a wait or a watcher. Those can be
+// repeated, so the server is not told of their starts and a drain does not wait for them.
+func (a *attempt) isWait() bool { return a.Action.Wait != nil }
+
+func (a *attempt) started() bool { return !a.startedAt.IsZero() }
+
 // accept takes an assignment, unless it is a repeat. The lock is held.
 func (g *agent) accept(m *pb.Assignment, now Uptime) {
 	ref := wire.FromRef(m)
 	if g.held[ref] != nil {
 		return
 	}
-	a := &attempt{agent: g, timeout: time.Duration(m.GetTimeout()), lostAfter: time.Duration(m.GetLostAfter())}
+	action, err := wire.ActionOf(m)
+	a := &attempt{
+		agent: g, needs: cmp.Or(job.Capability(m.GetCapability()), action.Needs()),
+		timeout: time.Duration(m.GetTimeout()), lostAfter: time.Duration(m.GetLostAfter()),
+	}
 	a.Attempt = Attempt{
 		Ref: ref, Job: job.Key{Namespace: m.GetNamespace(), Name: m.GetJob()}, Worker: g.Spec.Name,
-		Action: wire.ActionOf(m), Params: m.GetParams(), Checkpoint: m.GetCheckpoint(),
+		Place: wire.FromPlace(m.GetPlace()), Action: action, Checkpoint: m.GetCheckpoint(),
 		ScheduledAt: wire.FromMicros(m.GetScheduledAt()), ScheduledDate: m.GetScheduledDate(),
 		KillGrace: time.Duration(m.GetKillGrace()), Lease: run.Lease(a.lostAfter), Log: &a.log, held: a,
 	}
 	g.logs.Init(&a.log, ref)
 	g.held[ref] = a
 	g.working[a.lostAfter]++
-	if g.leaving {
+	if !a.isWait() {
+		a.Params, a.Event, a.Resumed = m.GetParams(), m.GetEvent(), m.GetResumed()
+		g.owed++
+	}
+	switch {
+	case err != nil:
+		g.endIdle(a, err)
+	case g.leaving:
 		g.interrupt(a, errShutDown)
-	} else {
+	default:
 		g.startIfLeased(a, now)
 	}
 }
@@ -73,10 +92,15 @@ func (g *agent) startIfLeased(a *attempt, now Uptime) {
 		g.sendable.raise()
 		return
 	}
+	if a.startedAt = time.Now(); !a.isWait() {
+		g.out.starts = append(g.out.starts, a)
+	}
+	if prepare := g.Pollers[a.needs]; prepare != nil {
+		g.startPolling(a, prepare)
+		return
+	}
 	var ctx context.Context
 	ctx, a.cancel = context.WithCancelCause(g.life)
-	a.startedAt = time.Now()
-	g.out.starts = append(g.out.starts, a)
 	go g.work(ctx, a)
 }
 
@@ -95,8 +119,8 @@ func (g *agent) work(ctx context.Context, a *attempt) {
 	// The report is deferred, so that it is made even after runtime.Goexit.
 	result, err := Result{}, errNoReturn
 	defer func() { g.end(a, result, err) }()
-	if do := g.Actions[a.Action.Needs()]; do == nil {
-		err = fmt.Errorf("worker %s cannot do %s", g.Spec.Name, a.Action.Needs())
+	if do := g.Actions[a.needs]; do == nil {
+		err = fmt.Errorf("worker %s cannot do %s", g.Spec.Name, a.needs)
 	} else if result, err = do(ctx, &a.Attempt); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -109,7 +133,10 @@ func (g *agent) interrupt(a *attempt, cause error) {
 	}
 	a.interrupted = true
 	if a.cancel == nil {
-		go g.end(a, Result{}, cause)
+		if a.polling != nil {
+			g.stopPolling(a.polling)
+		}
+		g.endIdle(a, cause)
 		return
 	}
 	a.cancel(cause)
@@ -124,30 +151,62 @@ func (g *agent) interrupt(a *attempt, cause error) {
 // run's log is whole.
 func (g *agent) end(a *attempt, result Result, err error) {
 	g.mu.Lock()
-	first, startedAt := !a.ended, a.startedAt
-	if a.ended = true; first {
-		if g.working[a.lostAfter]--; g.working[a.lostAfter] == 0 {
-			delete(g.working, a.lostAfter)
-			g.settled.raise()
-		}
-	}
+	first := g.markEnded(a)
 	g.mu.Unlock()
 	if !first {
 		return
 	}
-	report := run.Result{
-		Ref: a.Ref, StartedAt: startedAt, FinishedAt: time.Now(),
-		Outputs: result.Outputs, Metrics: result.Metrics, ExitCode: result.ExitCode,
-	}
-	classify(&report, err)
-	report.Sanitize()
-	m := wire.Result(&report)
+	m := a.report(result, err)
 	a.log.Close(g.life)
 
 	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.post(a, m)
+}
+
+// endIdle is end for an attempt that has no goroutine, and starts none, since
+// all of a triggerer's waits may end at once. So it cannot wait for the log,
+// and drops what is unsent. The lock is held.
+func (g *agent) endIdle(a *attempt, err error) {
+	g.markEnded(a)
+	a.log.Close(over)
+	g.post(a, a.report(Result{}, err))
+}
+
+// over is a context that has ended.
+var over = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+// markEnded reports whether the attempt had not ended before. The lock is held.
+func (g *agent) markEnded(a *attempt) bool {
+	if a.ended {
+		return false
+	}
+	a.ended = true
+	if g.working[a.lostAfter]--; g.working[a.lostAfter] == 0 {
+		delete(g.working, a.lostAfter)
+		g.settled.raise()
+	}
+	return true
+}
+
+// post queues an attempt's result. The lock is held.
+func (g *agent) post(a *attempt, m *pb.Result) {
 	a.result, g.out.results = m, append(g.out.results, m)
-	g.mu.Unlock()
 	g.sendable.raise()
+}
+
+func (a *attempt) report(result Result, err error) *pb.Result {
+	r := run.Result{
+		Ref: a.Ref, StartedAt: a.startedAt, FinishedAt: time.Now(),
+		Outputs: result.Outputs, Metrics: result.Metrics, ExitCode: result.ExitCode,
+	}
+	classify(&r, err)
+	r.Sanitize()
+	return wire.Result(&r)
 }
 
 func classify(r *run.Result, err error) {
@@ -167,16 +226,7 @@ func classify(r *run.Result, err error) {
 	if later, ok := errors.AsType[*RetryAfterError](err); ok {
 		r.RetryAfter = &later.Delay
 	}
-}
-
-// SaveCheckpoint returns once data is stored for the run's next attempt.
-func (a *Attempt) SaveCheckpoint(ctx context.Context, data []byte) error {
-	if err := limit.Bytes("a checkpoint", len(data), limit.Checkpoint); err != nil {
-		return err
+	if deferred, ok := errors.AsType[*DeferError](err); ok && !r.Permanent {
+		r.Outcome, r.Error, r.Deferral = run.OutcomeDeferred, "", &deferred.Deferral
 	}
-	g := a.held.agent
-	_, err := g.Client.SaveCheckpoint(ctx, &pb.SaveCheckpointRequest{
-		Session: string(g.Session), Attempt: wire.Ref(a.Ref), Checkpoint: data, Sequence: a.held.saves.Add(1),
-	})
-	return err
 }

@@ -50,7 +50,7 @@ func (g *agent) hello(hangUp context.CancelCauseFunc) *pb.WorkerMessage {
 		hello.Held = append(hello.Held, wire.Ref(ref))
 		if a.result != nil {
 			g.out.results = append(g.out.results, a.result)
-		} else if a.cancel != nil {
+		} else if a.started() && !a.isWait() {
 			g.out.starts = append(g.out.starts, a)
 		}
 	}

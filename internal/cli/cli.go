@@ -58,7 +58,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(suggestFlag)
 	root.SetVersionTemplate("gridjob {{.Version}}\n")
 
-	addGroup(root, "Processes:", a.serverCommand(), a.workerCommand())
+	addGroup(root, "Processes:", a.serverCommand(), a.workerCommand(), a.triggererCommand())
 	addGroup(root, "Jobs:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.jobsCommand(), a.nextCommand(), a.schemaCommand())
 	addGroup(root, "Runs:", a.runCommand(), a.execCommand(), a.runsCommand(), a.logsCommand(), a.waitCommand(), a.whyCommand(), a.cancelCommand())
 	addGroup(root, "Jobs and runs:", a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.deleteCommand())

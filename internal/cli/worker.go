@@ -77,12 +77,10 @@ SIGTERM or Ctrl-C lets running work finish, and a second signal kills it.
 	return cmd
 }
 
-func (s *workerSettings) config(log *slog.Logger) (cfg worker.Config, err error) {
-	name := s.name
-	if name == "" {
-		if name, err = os.Hostname(); err != nil {
-			return cfg, fmt.Errorf("the host name is unknown, so give --name: %w", err)
-		}
+func (s *workerSettings) config(log *slog.Logger) (worker.Config, error) {
+	name, err := nameOrHost(s.name, "")
+	if err != nil {
+		return worker.Config{}, err
 	}
 	supervisor, err := supervisorCommand()
 	return worker.Config{
@@ -100,6 +98,18 @@ func (s *workerSettings) config(log *slog.Logger) (cfg worker.Config, err error)
 		Supervisor:    supervisor,
 		Log:           log,
 	}, err
+}
+
+// nameOrHost returns name or, if that is empty, the host's name with an ending.
+func nameOrHost(name, ending string) (string, error) {
+	if name != "" {
+		return name, nil
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return "", fmt.Errorf("the host name is unknown, so give --name: %w", err)
+	}
+	return host + ending, nil
 }
 
 func (a *app) logger() *slog.Logger { return slog.New(slog.NewTextHandler(a.stderr, nil)) }

@@ -27,9 +27,10 @@ type WorkerSpec struct {
 	Triggerer bool
 }
 
-// WithDefaults fills in the queue and the namespace where none is named.
+// WithDefaults fills in the queue and the namespace where none is named. A
+// triggerer that names no queue keeps none: it takes only what has none.
 func (s WorkerSpec) WithDefaults() WorkerSpec {
-	if len(s.Queues) == 0 {
+	if len(s.Queues) == 0 && !s.Triggerer {
 		s.Queues = []string{job.DefaultQueue}
 	}
 	if len(s.Namespaces) == 0 {
@@ -42,7 +43,11 @@ func (s WorkerSpec) WithDefaults() WorkerSpec {
 func (s WorkerSpec) Check() error {
 	faults := []error{job.CheckName("worker name", s.Name), s.Tags.Check(), limit.Bytes("the version", len(s.Version), limit.Name)}
 	if s.Slots < 1 || s.Slots > limit.Slots {
-		faults = append(faults, fmt.Errorf("slots must be between 1 and %d, not %d", limit.Slots, s.Slots))
+		what := "slots"
+		if s.Triggerer {
+			what = "the capacity"
+		}
+		faults = append(faults, fmt.Errorf("%s must be between 1 and %d, not %d", what, limit.Slots, s.Slots))
 	}
 	if s.Exclusive && len(s.Tags) == 0 {
 		faults = append(faults, errors.New("an exclusive worker needs a tag, or no run could name it"))

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/gen/pb"
@@ -36,7 +38,7 @@ func FromPosition(m *pb.Position) run.Position {
 func WorkerSpec(s run.WorkerSpec) *pb.WorkerSpec {
 	return &pb.WorkerSpec{
 		Name: s.Name, Slots: int32(s.Slots), Tags: s.Tags, Queues: s.Queues, Namespaces: s.Namespaces,
-		Capabilities: retype[string](s.Capabilities), Exclusive: s.Exclusive, Version: s.Version,
+		Capabilities: retype[string](s.Capabilities), Exclusive: s.Exclusive, Version: s.Version, Triggerer: s.Triggerer,
 	}
 }
 
@@ -45,26 +47,66 @@ func FromWorkerSpec(m *pb.WorkerSpec) run.WorkerSpec {
 	return run.WorkerSpec{
 		Name: m.GetName(), Slots: int(m.GetSlots()), Tags: m.GetTags(), Queues: m.GetQueues(), Namespaces: m.GetNamespaces(),
 		Capabilities: retype[job.Capability](m.GetCapabilities()), Exclusive: m.GetExclusive(), Version: m.GetVersion(),
+		Triggerer: m.GetTriggerer(),
 	}
 }
 
 // Result converts a worker's report of an attempt's end.
 func Result(r *run.Result) *pb.Result {
-	return &pb.Result{
+	m := &pb.Result{
 		Run: int64(r.Run), Attempt: r.Attempt, Outcome: pb.Outcome(r.Outcome),
 		StartedAt: Micros(r.StartedAt), FinishedAt: Micros(r.FinishedAt), ExitCode: r.ExitCode,
 		Error: run.Reason(r.Error), Permanent: r.Permanent, RetryAfter: (*int64)(r.RetryAfter), Outputs: r.Outputs, Metrics: r.Metrics,
 	}
+	if d := r.Deferral; d != nil {
+		m.Wait, m.WaitTimeout = encodeWait(d.Wait), int64(d.Timeout)
+	}
+	return m
 }
 
-// FromResult undoes Result.
+// FromResult undoes Result. A deferral that cannot be read is left out, which Sanitize then finds.
 func FromResult(m *pb.Result) run.Result {
-	return run.Result{
+	r := run.Result{
 		Ref: FromRef(m), Outcome: run.Outcome(m.Outcome),
 		StartedAt: FromMicros(m.StartedAt), FinishedAt: FromMicros(m.FinishedAt), ExitCode: m.ExitCode,
 		Unstarted: m.StartedAt == 0 && m.Outcome != pb.Outcome_OUTCOME_FAILED,
 		Error:     m.Error, Permanent: m.Permanent, RetryAfter: (*time.Duration)(m.RetryAfter), Outputs: m.Outputs, Metrics: m.Metrics,
 	}
+	if r.Outcome == run.OutcomeDeferred {
+		if w, err := decodeWait(m.Wait); err == nil {
+			r.Deferral = &run.Deferral{Wait: w, Timeout: time.Duration(m.WaitTimeout)}
+		}
+	}
+	return r
+}
+
+func encodeWait(w *job.Wait) []byte {
+	text, _ := json.Marshal(w) // its raw values were read or written as JSON
+	return text
+}
+
+func decodeWait(text []byte) (*job.Wait, error) {
+	w := new(job.Wait)
+	if err := json.Unmarshal(text, w); err != nil {
+		return nil, fmt.Errorf("the wait cannot be read: %w", err)
+	}
+	return w, nil
+}
+
+// Place converts where a run stands in its tree. It returns nil for nil.
+func Place(p *run.Place) *pb.Place {
+	if p == nil {
+		return nil
+	}
+	return &pb.Place{Root: int64(p.Root), Path: p.Path, Item: p.Item, Index: p.Index, Count: p.Count}
+}
+
+// FromPlace undoes Place.
+func FromPlace(m *pb.Place) *run.Place {
+	if m == nil {
+		return nil
+	}
+	return &run.Place{Root: run.ID(m.Root), Path: m.Path, Item: m.Item, Index: m.Index, Count: m.Count}
 }
 
 // SetAction puts an action, with its expressions filled in, into an assignment.
@@ -72,6 +114,8 @@ func SetAction(m *pb.Assignment, a *job.Action) {
 	switch {
 	case a.Handler != "":
 		m.Action = &pb.Assignment_Handler{Handler: a.Handler}
+	case a.Wait != nil:
+		m.Action = &pb.Assignment_Wait{Wait: encodeWait(a.Wait)}
 	case a.HTTP != nil:
 		m.Action = &pb.Assignment_Http{Http: &pb.HttpRequest{Method: a.HTTP.Method, Url: a.HTTP.URL, Headers: a.HTTP.Headers, Body: a.HTTP.Body}}
 	default:
@@ -80,12 +124,16 @@ func SetAction(m *pb.Assignment, a *job.Action) {
 }
 
 // ActionOf undoes SetAction.
-func ActionOf(m *pb.Assignment) job.Action {
+func ActionOf(m *pb.Assignment) (job.Action, error) {
+	if text := m.GetWait(); text != nil {
+		w, err := decodeWait(text)
+		return job.Action{Wait: w}, err
+	}
 	if h := m.GetHttp(); h != nil {
-		return job.Action{HTTP: &job.HTTP{Method: h.Method, URL: h.Url, Headers: h.Headers, Body: h.Body}}
+		return job.Action{HTTP: &job.HTTP{Method: h.Method, URL: h.Url, Headers: h.Headers, Body: h.Body}}, nil
 	}
 	if p := m.GetProcess(); p != nil {
-		return job.Action{Run: p.Run, Shell: p.Shell, Exec: p.Exec, Dir: p.Dir, Env: p.Env, Stdin: p.Stdin}
+		return job.Action{Run: p.Run, Shell: p.Shell, Exec: p.Exec, Dir: p.Dir, Env: p.Env, Stdin: p.Stdin}, nil
 	}
-	return job.Action{Handler: m.GetHandler()}
+	return job.Action{Handler: m.GetHandler()}, nil
 }

@@ -1,5 +1,5 @@
-// Package worker wires an agent to the actions of `gridjob worker`, which the
-// built-in worker shares.
+// Package worker wires an agent to the actions of `gridjob worker` or
+// `gridjob triggerer`, which a server's built-in ones share.
 package worker
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/gridjob/gridjob/internal/run"
 )
 
-// Config describes a worker.
+// Config describes a worker or a triggerer.
 type Config struct {
 	Dial dial.Config
 	Spec run.WorkerSpec
@@ -39,22 +39,33 @@ func Run(ctx, kill context.Context, cfg Config) error {
 		return refusal.Invalid.Errorf("the jobs of several namespaces would run as this one account, and could read each other's data: " +
 			"run a worker for each namespace, or allow it with --shared-account")
 	}
-	conn, err := dial.New(cfg.Dial)
-	if err != nil {
-		return refusal.Invalid.Wrap(err)
-	}
-	defer conn.Close()
-	session := agent.NewSession()
-	sealed, err := json.Marshal(will{Dial: conn.Config, Session: session})
+	conn, host, err := cfg.connect("worker")
 	if err != nil {
 		return err
 	}
-	connected := func() { cfg.Log.Info("connected", "worker", cfg.Spec.Name, "url", conn.Config.URL) }
-	return serve(ctx, kill, agent.Config{Client: conn.Agent, Session: session, Spec: cfg.Spec, Connected: connected, Log: cfg.Log},
-		proc.Config{Command: cfg.Supervisor, Will: sealed})
+	defer conn.Close()
+	sealed, err := json.Marshal(will{Dial: conn.Config, Session: host.Session})
+	if err != nil {
+		return err
+	}
+	return serve(ctx, kill, cfg.agent(host), proc.Config{Command: cfg.Supervisor, Will: sealed})
 }
 
-// Host is what a server gives its built-in worker.
+// connect returns the Host of a process that dials its server. The log calls it role.
+func (cfg *Config) connect(role string) (*dial.Conn, Host, error) {
+	conn, err := dial.New(cfg.Dial)
+	if err != nil {
+		return nil, Host{}, refusal.Invalid.Wrap(err)
+	}
+	connected := func() { cfg.Log.Info("connected", role, cfg.Spec.Name, "url", conn.Config.URL) }
+	return conn, Host{Client: conn.Agent, Session: agent.NewSession(), Connected: connected}, nil
+}
+
+func (cfg *Config) agent(host Host) agent.Config {
+	return agent.Config{Client: host.Client, Session: host.Session, Spec: cfg.Spec, Connected: host.Connected, Log: cfg.Log}
+}
+
+// Host is what a server gives its built-in worker or triggerer.
 type Host struct {
 	Client  pbconnect.AgentServiceClient
 	Session run.Session
@@ -66,8 +77,7 @@ type Host struct {
 
 // RunBuiltIn is Run for the worker inside a server.
 func RunBuiltIn(ctx, kill context.Context, cfg Config, host Host) error {
-	return serve(ctx, kill, agent.Config{Client: host.Client, Session: host.Session, Spec: cfg.Spec, Connected: host.Connected, Log: cfg.Log},
-		proc.Config{Command: cfg.Supervisor, Hold: host.Hold})
+	return serve(ctx, kill, cfg.agent(host), proc.Config{Command: cfg.Supervisor, Hold: host.Hold})
 }
 
 func serve(ctx, kill context.Context, cfg agent.Config, processes proc.Config) error {

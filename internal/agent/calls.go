@@ -1,0 +1,51 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"unicode/utf8"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/wire"
+)
+
+// SaveCheckpoint returns once data is stored for the run's next attempt.
+func (a *Attempt) SaveCheckpoint(ctx context.Context, data []byte) error {
+	if err := limit.Bytes("a checkpoint", len(data), limit.Checkpoint); err != nil {
+		return err
+	}
+	g := a.held.agent
+	_, err := g.Client.SaveCheckpoint(ctx, &pb.SaveCheckpointRequest{
+		Session: string(g.Session), Attempt: wire.Ref(a.Ref), Checkpoint: data, Sequence: a.held.saves.Add(1),
+	})
+	return err
+}
+
+// Emit returns once a watcher's event, a JSON object, has started a run or is
+// known to repeat an earlier id. The error is a *PermanentError if the same
+// event would be refused again.
+func (a *Attempt) Emit(ctx context.Context, id string, event []byte) error {
+	if err := checkEvent(id, event); err != nil {
+		return &PermanentError{Err: err}
+	}
+	g := a.held.agent
+	_, err := g.Client.EmitEvent(ctx, &pb.EmitEventRequest{Session: string(g.Session), Attempt: wire.Ref(a.Ref), Id: id, Event: event})
+	if connect.CodeOf(err) == connect.CodeInvalidArgument {
+		return &PermanentError{Err: err}
+	}
+	return err
+}
+
+func checkEvent(id string, event []byte) error {
+	if id == "" || !utf8.ValidString(id) {
+		return errors.New("an event needs an id, in UTF-8")
+	}
+	if len(event) == 0 || event[0] != '{' {
+		return errors.New("an event must be a JSON object")
+	}
+	return cmp.Or(limit.Bytes("an event's id", len(id), limit.IdempotencyKey), limit.Bytes("an event", len(event), limit.Event))
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"log/slog"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/version"
+	"github.com/gridjob/gridjob/internal/worker"
+)
+
+type triggererSettings struct {
+	url, token, name   string
+	capacity           countValue
+	tags               tagsValue
+	queues, namespaces listValue
+	drainTimeout       durationValue
+}
+
+func (s *triggererSettings) define(flags *pflag.FlagSet) {
+	s.capacity = worker.DefaultCapacity
+	flags.StringVar(&s.url, "url", "", urlUsage)
+	defineSecret(flags, &s.token, "token")
+	flags.StringVar(&s.name, "name", "", "the triggerer's `NAME`, unique among workers and triggerers (default HOST-triggerer)")
+	flags.Var(&s.capacity, "capacity", "how many waits, watchers and callbacks the triggerer holds at once")
+	flags.Var(&s.tags, "tag", "a tag of the triggerer, for a tag_filter to match (repeatable)")
+	flags.Var(&s.queues, "queues", "take only from these queues, which needs a server with --trigger-queues (default only what has no queue)")
+	flags.Var(&s.namespaces, "namespaces", `the namespaces to serve (default "default")`)
+	flags.Var(&s.drainTimeout, "drain-timeout", "how long running callbacks may go on after SIGTERM (default no limit)")
+}
+
+func (a *app) triggererCommand() *cobra.Command {
+	var s triggererSettings
+	cmd := &cobra.Command{
+		Use:   "triggerer",
+		Short: "Hold waits and watchers, so that they take no worker's slot",
+		Long: `Hold file, http and sql waits and file watchers, and make http callbacks. The triggerer
+dials the server, so it needs no open port. Its token is GRIDJOB_TOKEN, or token in the
+config file.
+
+SIGTERM or Ctrl-C hands the waits and watchers to other triggerers at once, and lets
+running callbacks finish. A second signal ends those too.
+
+` + settingsHelp,
+		Example: "  gridjob triggerer --url https://gridjob.example.com --tag site=berlin --capacity 100000",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := s.config(a.logger())
+			if err != nil {
+				return err
+			}
+			collectSooner()
+			stop, kill, release := watchForDrain(cmd.Context(), s.drainTimeout, cfg.Log)
+			defer release()
+			return a.adviseOnContact(worker.RunTriggerer(stop, kill, cfg))
+		},
+	}
+	addSettings(cmd, &s, new(triggererSettings))
+	return cmd
+}
+
+func (s *triggererSettings) config(log *slog.Logger) (worker.Config, error) {
+	name, err := nameOrHost(s.name, "-triggerer")
+	return worker.Config{
+		Dial: dial.Config{URL: s.url, Token: s.token},
+		Spec: run.WorkerSpec{
+			Name: name, Slots: int(s.capacity), Tags: job.Tags(s.tags), Queues: s.queues, Namespaces: s.namespaces, Version: version.Get(),
+		},
+		Log: log,
+	}, err
+}
+
+// collectSooner lets garbage grow to half the live heap, not all of it, unless
+// GOGC is set. Nearly all of a triggerer's heap is waits that last.
+func collectSooner() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+}

@@ -1,0 +1,40 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	httpaction "github.com/gridjob/gridjob/internal/action/http"
+	"github.com/gridjob/gridjob/internal/action/wait"
+	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/job"
+)
+
+// DefaultCapacity is how many waits, watchers and callbacks a triggerer holds unless told otherwise.
+const DefaultCapacity = 10_000
+
+// RunTriggerer holds waits until ctx ends. It then gives them back, and drains
+// its callbacks until kill ends. It starts no process, so cfg needs no Supervisor.
+func RunTriggerer(ctx, kill context.Context, cfg Config) error {
+	conn, host, err := cfg.connect("triggerer")
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return RunBuiltInTriggerer(ctx, kill, cfg, host)
+}
+
+// RunBuiltInTriggerer is RunTriggerer for the triggerer inside a server. It does not use host.Hold.
+func RunBuiltInTriggerer(ctx, kill context.Context, cfg Config, host Host) error {
+	var pools wait.Pools
+	request, triggerer := httpaction.New(), cfg.agent(host)
+	triggerer.Spec.Triggerer = true
+	triggerer.Actions = map[job.Capability]agent.Action{job.CanCallbackHTTP: wait.Callback(request)}
+	triggerer.Pollers = map[job.Capability]agent.Poller{
+		job.CanWaitFile:  wait.File,
+		job.CanWaitHTTP:  wait.HTTP(request),
+		job.CanWaitSQL:   pools.SQL,
+		job.CanWatchFile: wait.WatchFiles,
+	}
+	return errors.Join(agent.Run(ctx, kill, triggerer), pools.Close())
+}
