@@ -1,6 +1,12 @@
 package sqldb
 
-import "strings"
+import (
+	"database/sql/driver"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+)
 
 // Batch is the writes of one transaction, in order. It cannot read, so no lock
 // is ever held while its author thinks; a guard makes it conditional.
@@ -32,15 +38,21 @@ type Table struct {
 	Name    string
 	Columns []string
 	Key     int
+	// Churn says that rows are inserted in bulk and soon deleted, so that
+	// PostgreSQL must be told to reclaim them more often than it would by itself.
+	Churn bool
 }
 
-// Exec adds a statement.
+// guardError carries a failed guard's error past the error classes.
+type guardError struct{ error }
+
+// Exec adds an INSERT, UPDATE or DELETE.
 func (b *Batch) Exec(query string, args ...any) {
 	b.steps = append(b.steps, step{query: query, args: args})
 }
 
-// Guard adds an UPDATE or DELETE that must match a row. If it does not, nothing
-// is committed and Commit returns unchanged.
+// Guard adds an UPDATE or DELETE that must match a row, whether or not it changes
+// it. If it does not, nothing is committed and Commit returns unchanged.
 func (b *Batch) Guard(unchanged error, query string, args ...any) {
 	b.steps = append(b.steps, step{query: query, args: args, unchanged: unchanged})
 }
@@ -67,6 +79,104 @@ func (s *step) width() int {
 		return 1
 	}
 	return len(s.table.Columns)
+}
+
+// split divides a step into steps whose values take about most bytes, or are one row.
+func (s step) split(most int) iter.Seq[step] {
+	return func(yield func(step) bool) {
+		part, start, size := s, 0, 0
+		for end := 0; s.bulk != 0 && end < len(s.args); end += s.width() {
+			row := sizeOf(s.args[end : end+s.width()])
+			if size += row; size > most && end > start {
+				if part.args = s.args[start:end]; !yield(part) {
+					return
+				}
+				start, size = end, row
+			}
+		}
+		part.args = s.args[start:]
+		yield(part)
+	}
+}
+
+// rows returns how many rows a bulk write has.
+func (s *step) rows() int { return len(s.args) / s.width() }
+
+// valuesSQL returns a bulk write with a parameter for each value. An insert or
+// an upsert begins with verb.
+func valuesSQL(verb string, kind bulkKind, t *Table, rows int) string {
+	if kind == bulkDelete {
+		return fmt.Sprintf("DELETE FROM %s WHERE %s IN %s", t.Name, t.Columns[0], List(rows))
+	}
+	row := List(len(t.Columns))
+	return fmt.Sprintf("%s INTO %s (%s) VALUES %s%s", verb, t.Name, strings.Join(t.Columns, ", "), row, strings.Repeat(", "+row, rows-1))
+}
+
+// assignments returns what an upsert sets: each column outside the key, by format.
+func (t *Table) assignments(format string) string {
+	// A table that is all key sets the end of its key, which changes nothing.
+	set := slices.Clone(t.Columns[min(t.Key, len(t.Columns)-1):])
+	for i, column := range set {
+		set[i] = fmt.Sprintf(format, column)
+	}
+	return strings.Join(set, ", ")
+}
+
+func (b *Batch) guarded() bool {
+	return slices.ContainsFunc(b.steps, func(s step) bool { return s.unchanged != nil })
+}
+
+func (b *Batch) normalize() (size int, err error) {
+	for _, s := range b.steps {
+		if s.bulk != 0 && len(s.args)%s.width() != 0 {
+			return 0, fmt.Errorf("%d values are not whole rows of %s", len(s.args), s.table.Name)
+		}
+		n, err := normalize(s.args)
+		if err != nil {
+			return 0, err
+		}
+		size += n
+	}
+	return size, nil
+}
+
+// normalize makes each value an int64, a string or bytes that are not nil, and returns their size.
+func normalize(values []any) (size int, err error) {
+	for i, v := range values {
+		switch v.(type) {
+		case int64, string, []byte:
+		default:
+			if v, err = driver.DefaultParameterConverter.ConvertValue(v); err != nil {
+				return 0, err
+			}
+			values[i] = v
+		}
+		switch v := v.(type) {
+		case int64, string:
+		case []byte:
+			if v == nil {
+				values[i] = []byte{}
+			}
+		default:
+			return 0, fmt.Errorf("a database takes integers, strings and bytes, not %T", v)
+		}
+	}
+	return sizeOf(values), nil
+}
+
+// sizeOf returns the bytes in some values, and enough besides to frame each one.
+func sizeOf(values []any) int {
+	const frame = 16
+	size := frame * len(values)
+	for _, v := range values {
+		switch v := v.(type) {
+		case string:
+			size += len(v)
+		case []byte:
+			size += len(v)
+		}
+	}
+	return size
 }
 
 // List returns "(?, ?, …)" with n parameters.

@@ -11,10 +11,38 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
+
+var sqliteDialect = &dialect{
+	types: strings.NewReplacer(
+		"{id}", "INTEGER PRIMARY KEY",
+		"{int}", "INTEGER NOT NULL",
+		"{name}", "TEXT NOT NULL",
+		"{key}", "BLOB NOT NULL",
+		"{bytes}", "BLOB NOT NULL",
+	),
+	class:    sqliteClass,
+	tables:   "SELECT name, 1 FROM sqlite_schema WHERE type = 'table'",
+	lock:     "BEGIN IMMEDIATE",
+	snapshot: "BEGIN",
+	walk:     hinted("INDEXED BY %s"),
+}
+
+func sqliteClass(err error) error {
+	if cause, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch cause.Code() {
+		case sqlite3.SQLITE_FULL:
+			return ErrFull
+		case sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY, sqlite3.SQLITE_CONSTRAINT_UNIQUE:
+			return ErrDuplicate
+		}
+	}
+	return nil
+}
 
 // OpenSQLite opens or creates a database file that only this account can read.
 func OpenSQLite(ctx context.Context, path string) (*DB, error) {
@@ -40,7 +68,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), pool.Close())
 	}
-	db := &DB{pool: pool, writer: &sqliteWriter{conn: conn, prepared: map[statement]*sql.Stmt{}}}
+	db := &DB{name: path, file: path, dialect: sqliteDialect, pool: pool, writer: &sqliteWriter{conn: conn, prepared: map[statement]*sql.Stmt{}}}
 	if err := checkSQLite(ctx, conn); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
 	}
@@ -72,6 +100,17 @@ func checkSQLite(ctx context.Context, conn *sql.Conn) error {
 	return err
 }
 
+// Room returns the free and total bytes of the disk under a SQLite database, at
+// the cost of one system call. A server's disk is not known.
+func (db *DB) Room() (free, total int64, known bool) {
+	var disk syscall.Statfs_t
+	if db.file == "" || syscall.Statfs(db.file, &disk) != nil {
+		return 0, 0, false
+	}
+	block := uint64(disk.Bsize)
+	return int64(disk.Bavail * block), int64(disk.Blocks * block), true
+}
+
 // sqliteWriter owns the one connection that writes, and its prepared statements.
 type sqliteWriter struct {
 	mu       sync.Mutex
@@ -101,9 +140,6 @@ func (w *sqliteWriter) commit(ctx context.Context, b *Batch) error {
 		return nil
 	}
 	_, _ = w.conn.ExecContext(ctx, "ROLLBACK") // fails if SQLite has already rolled back
-	if cause, ok := errors.AsType[*sqlite.Error](err); ok && cause.Code() == sqlite3.SQLITE_FULL {
-		return fmt.Errorf("%w: %w", ErrFull, err)
-	}
 	return err
 }
 
@@ -123,8 +159,8 @@ func (w *sqliteWriter) transact(ctx context.Context, b *Batch) error {
 func (w *sqliteWriter) apply(ctx context.Context, s *step) error {
 	if s.bulk == 0 {
 		changed, err := w.exec(ctx, statement{query: s.query}, s.args)
-		if err == nil && changed == 0 {
-			return s.unchanged
+		if err == nil && changed == 0 && s.unchanged != nil {
+			return guardError{s.unchanged}
 		}
 		return err
 	}
@@ -156,22 +192,19 @@ func (w *sqliteWriter) exec(ctx context.Context, s statement, args []any) (chang
 }
 
 func (s statement) sql() string {
-	t := s.table
 	switch s.bulk {
-	case bulkDelete:
-		return fmt.Sprintf("DELETE FROM %s WHERE %s IN %s", t.Name, t.Columns[0], List(s.rows))
-	case bulkInsert, bulkUpsert:
+	case bulkUpsert:
+		return valuesSQL("REPLACE", s.bulk, s.table, s.rows)
+	case bulkInsert, bulkDelete:
 		// Any error rolls the whole batch back, and saying so here spares
 		// SQLite a journal for each statement.
-		verb := "INSERT OR ROLLBACK"
-		if s.bulk == bulkUpsert {
-			verb = "REPLACE"
-		}
-		row := List(len(t.Columns))
-		return fmt.Sprintf("%s INTO %s (%s) VALUES %s%s", verb, t.Name, strings.Join(t.Columns, ", "), row, strings.Repeat(", "+row, s.rows-1))
+		return valuesSQL("INSERT OR ROLLBACK", s.bulk, s.table, s.rows)
 	}
 	return s.query
 }
+
+// hangUp has nothing to do: a connection to a file never goes stale.
+func (w *sqliteWriter) hangUp() {}
 
 func (w *sqliteWriter) close() (err error) {
 	w.mu.Lock()
