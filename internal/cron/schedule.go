@@ -66,6 +66,17 @@ func (s *Schedule) Between(after, through time.Time) (count int64, last time.Tim
 	}
 }
 
+// WithWorkingWeekend returns the schedule as it is when Saturday and Sunday
+// are working days: if it takes in all of Monday to Friday, it takes in them too.
+func (s *Schedule) WithWorkingWeekend() *Schedule {
+	const mondayToFriday, weekend set = 0b0111110, 0b1000001
+	widened := *s
+	if days := &widened.dates.weekdays.plain; *days&mondayToFriday == mondayToFriday {
+		*days |= weekend
+	}
+	return &widened
+}
+
 // firstWall returns the earliest wall time that may fire within sp, at or after
 // the instant from. It precedes the span's own wall times when a gap is owed.
 func (s *Schedule) firstWall(sp span, from int64) int64 {

@@ -16,24 +16,23 @@ const (
 // that costs only the time to compile again.
 type programCache struct {
 	mu       sync.Mutex
-	programs map[string]program
+	programs map[string]*program
 }
 
-func (c *programCache) get(key string) (program, bool) {
+func (c *programCache) get(key string) *program {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p, ok := c.programs[key]
-	return p, ok
+	return c.programs[key]
 }
 
-func (c *programCache) put(key string, p program) {
+func (c *programCache) put(key string, p *program) {
 	if len(key) > longestCachedKey {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.programs == nil || len(c.programs) == cachedPrograms {
-		c.programs = map[string]program{}
+		c.programs = map[string]*program{}
 	}
 	c.programs[key] = p
 }

@@ -57,6 +57,24 @@ func asHeader(t *template) error {
 
 func asURL(t *template) error {
 	t.check = job.CheckURL
+	escapeAsURL(t)
+	if t.head == "" || !strings.Contains(t.head, ":") && strings.HasPrefix(strings.ToLower(t.head), "http") {
+		return nil // an expression gives or completes the scheme
+	}
+	return job.CheckURL(t.skeleton())
+}
+
+// asDatabaseURL leaves alone a form such as sqlite:PATH, which has no parts to keep apart.
+func asDatabaseURL(t *template) error {
+	if t.head == "" || strings.Contains(t.head, "://") {
+		escapeAsURL(t)
+	} else {
+		t.escapeWith(verbatim)
+	}
+	return nil
+}
+
+func escapeAsURL(t *template) {
 	// A hole is in the user and password if "@" follows it before the host ends.
 	inUser := false
 	for i := len(t.holes) - 1; i >= 0; i-- {
@@ -68,12 +86,7 @@ func asURL(t *template) error {
 	}
 	if t.head == "" {
 		t.holes[0].escapeWith(verbatim)
-		return nil
 	}
-	if !strings.Contains(t.head, ":") && strings.HasPrefix(strings.ToLower(t.head), "http") {
-		return nil // an expression completes the scheme
-	}
-	return job.CheckURL(t.skeleton())
 }
 
 var hostText = regexp.MustCompile(`^[\p{L}\p{N}._:\[\]-]*$`)
@@ -135,7 +148,7 @@ func asJSON(t *template) error {
 		case h.program.makesJSON:
 			h.escapeWith(verbatim)
 		default:
-			h.write = func(_ string, value ref.Val) (string, error) { return toJSON(value) }
+			h.write = writeJSON
 		}
 		before = t.holes[i].after
 	}

@@ -1,113 +1,200 @@
 package expr
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"cel.dev/cel-go/common/types"
 
 	"github.com/gridjob/gridjob/internal/job"
 )
 
 // ErrNotFilled refuses an expression in a field that is used as it is written.
-var ErrNotFilled = errors.New("${{ }} is not filled in here: it works only in env values, " +
-	"exec arguments, and the url, header values and body of http")
+var ErrNotFilled = errors.New("${{ }} is not filled in here: it works only in env values, exec arguments, " +
+	"the url, header values and body of http, a wait's text, if, for_each, outputs and the params that are given to a run")
 
-var errInScript = errors.New(`${{ }} is not allowed in a script, where a value could become a command: ` +
-	`read a param as "$PARAM_<NAME>", or put the expression in env and read that variable`)
+var (
+	errInScript = errors.New(`${{ }} is not allowed in a script, where a value could become a command: ` +
+		`read a param as "$PARAM_<NAME>", or put the expression in env and read that variable`)
+	errInQuery = errors.New(`${{ }} is not allowed in a query, where a value could become SQL: write ?, and put the expression in args`)
+)
 
 // field is a part of an action that holds expressions.
 type field struct {
 	template
+	// path leads from the node to the field.
 	path []string
 	set  func(a *job.Action, text string)
 }
 
-// compiler finds the expressions of one job.
-type compiler struct {
-	scope  scope
-	fields []field
-	faults Faults
-}
-
-func (c *compiler) fault(err error, path ...string) {
-	c.faults = append(c.faults, Fault{slices.Clone(path), err.Error()})
-}
-
-func (c *compiler) job(j *job.Job) {
-	for _, k := range keysWithExpressions(j.Labels) {
-		c.fault(ErrNotFilled, "labels", k)
+// action finds the expressions of a node that has no steps or items, but for those of its env.
+func (s *site) action() {
+	a := &s.node.Action
+	if Has(a.Run) {
+		s.fault(errInScript, "run")
 	}
-	for _, name := range j.Params.Names() {
-		c.literal(string(j.Params[name].Default), "params", name, "default")
-		for i, choice := range j.Params[name].Enum {
-			c.literal(string(choice), "params", name, "enum", strconv.Itoa(i))
-		}
-	}
-	c.task(&j.Task)
-}
-
-func (c *compiler) task(t *job.Task) {
-	if Has(t.Run) {
-		c.fault(errInScript, "run")
-	}
-	c.literal(strings.Join(t.Shell, " "), "shell")
-	c.literal(t.Dir, "dir")
-	c.literal(t.Stdin, "stdin")
-	c.literal(t.Handler, "handler")
-	c.literal(t.Queue, "queue")
-	for _, k := range keysWithExpressions(t.TagFilter) {
-		c.fault(ErrNotFilled, "tag_filter", k)
-	}
-	for i, arg := range t.Exec {
+	s.literal(strings.Join(a.Shell, " "), "shell")
+	s.literal(a.Dir, "dir")
+	s.literal(a.Stdin, "stdin")
+	s.literal(a.Handler, "handler")
+	for i, arg := range a.Exec {
 		if Has(arg) {
-			c.field(arg, asArgument, func(a *job.Action, text string) { a.Exec[i] = text }, "exec", strconv.Itoa(i))
+			s.field(arg, asArgument, func(a *job.Action, text string) { a.Exec[i] = text }, "exec", strconv.Itoa(i))
 		}
 	}
-	for _, k := range keysWithExpressions(t.Env) {
-		c.field(t.Env[k], asArgument, func(a *job.Action, text string) { a.Env[k] = text }, "env", k)
+	if a.HTTP != nil {
+		s.request(a.HTTP, func(a *job.Action) *job.HTTP { return a.HTTP }, "http")
 	}
-	if t.HTTP != nil {
-		c.request(t.HTTP)
+	if a.Wait != nil {
+		s.wait(a.Wait)
+	}
+	if a.With != nil {
+		s.node.with = s.object(a.With, "params")
+	}
+	if a.Call != "" {
+		s.call()
 	}
 }
 
-func (c *compiler) request(h *job.HTTP) {
-	c.literal(h.Method, "http", "method")
+func (s *site) request(h *job.HTTP, in func(*job.Action) *job.HTTP, path ...string) {
+	below := func(names ...string) []string { return slices.Concat(path, names) }
+	s.literal(h.Method, below("method")...)
 	if Has(h.URL) {
-		c.field(h.URL, asURL, func(a *job.Action, text string) { a.HTTP.URL = text }, "http", "url")
+		s.field(h.URL, asURL, func(a *job.Action, text string) { in(a).URL = text }, below("url")...)
 	}
 	for _, k := range keysWithExpressions(h.Headers) {
-		c.field(h.Headers[k], asHeader, func(a *job.Action, text string) { a.HTTP.Headers[k] = text }, "http", "headers", k)
+		s.field(h.Headers[k], asHeader, func(a *job.Action, text string) { in(a).Headers[k] = text }, below("headers", k)...)
 	}
 	if Has(h.Body) {
-		c.field(h.Body, asBody(h.Headers), func(a *job.Action, text string) { a.HTTP.Body = text }, "http", "body")
+		s.field(h.Body, asBody(h.Headers), func(a *job.Action, text string) { in(a).Body = text }, below("body")...)
+	}
+}
+
+// waitTexts are the fields of a wait that are plain text.
+var waitTexts = []struct {
+	name  string
+	place placement
+	in    func(*job.Wait) *string
+}{
+	{"duration", asTime(types.DurationKind, "a duration"), func(w *job.Wait) *string { return &w.Duration }},
+	{"until", asTime(types.TimestampKind, "a timestamp"), func(w *job.Wait) *string { return &w.Until }},
+	{"signal", asText, func(w *job.Wait) *string { return &w.Signal }},
+	{"approval", asText, func(w *job.Wait) *string { return &w.Approval }},
+	{"job", asText, func(w *job.Wait) *string { return &w.Job }},
+	{"file", asText, func(w *job.Wait) *string { return &w.File }},
+}
+
+func (s *site) wait(w *job.Wait) {
+	for _, t := range waitTexts {
+		if text := *t.in(w); Has(text) {
+			s.field(text, t.place, func(a *job.Action, text string) { *t.in(a.Wait) = text }, "wait", t.name)
+		}
+	}
+	if w.HTTP != nil {
+		s.request(w.HTTP, func(a *job.Action) *job.HTTP { return a.Wait.HTTP }, "wait", "http")
+	}
+	if w.SQL != nil {
+		s.query(w.SQL)
+	}
+	s.literal(w.Trigger, "wait", "trigger")
+	for _, name := range slices.Sorted(maps.Keys(w.Args)) {
+		s.literal(name, "wait", "args", name)
+		s.jsonField(w.Args[name], func(a *job.Action, text string) { a.Wait.Args[name] = []byte(text) }, "wait", "args", name)
+	}
+}
+
+func (s *site) query(q *job.SQL) {
+	if Has(q.URL) {
+		s.field(q.URL, asDatabaseURL, func(a *job.Action, text string) { a.Wait.SQL.URL = text }, "wait", "sql", "url")
+	}
+	if Has(q.Query) {
+		s.fault(errInQuery, "wait", "sql", "query")
+	}
+	for i, arg := range q.Args {
+		s.jsonField(arg, func(a *job.Action, text string) { a.Wait.SQL.Args[i] = []byte(text) }, "wait", "sql", "args", strconv.Itoa(i))
 	}
 }
 
 // literal refuses an expression in text that is used as it is written.
-func (c *compiler) literal(text string, path ...string) {
+func (s *site) literal(text string, path ...string) {
 	if Has(text) {
-		c.fault(ErrNotFilled, path...)
+		s.fault(ErrNotFilled, path...)
 	}
 }
 
-func (c *compiler) field(text string, place placement, set func(*job.Action, string), path ...string) {
+func (s *site) literalMap(m map[string]string, name string) {
+	for _, k := range keysWithExpressions(m) {
+		s.fault(ErrNotFilled, name, k)
+	}
+}
+
+func (s *site) field(text string, place placement, set func(*job.Action, string), path ...string) {
+	if t, ok := s.template(text, place, path); ok {
+		s.node.fields = append(s.node.fields, field{t, path, set})
+	}
+}
+
+func (s *site) jsonField(value json.RawMessage, set func(*job.Action, string), path ...string) {
+	if t := s.json(value, path...); t != nil && len(t.holes) > 0 {
+		s.node.fields = append(s.node.fields, field{*t, path, set})
+	}
+}
+
+// template compiles text that holds expressions, and reports whether it is free of faults.
+func (s *site) template(text string, place placement, path []string) (template, bool) {
 	t, err := split(text)
 	if err != nil {
-		c.fault(err, path...)
-		return
+		s.fault(err, path...)
+		return t, false
 	}
+	faults := s.compileHoles(&t, place)
+	for _, err := range faults {
+		s.fault(err, path...)
+	}
+	return t, len(faults) == 0
+}
+
+func (s *site) compileHoles(t *template, place placement) (faults []error) {
 	for i := range t.holes {
 		h := &t.holes[i]
-		if h.program, err = c.scope.compile(h.source); err != nil {
-			c.fault(h.blame(err), path...)
+		var err error
+		if h.program, err = s.compile(h.source); err != nil {
+			h.program, faults = &program{typ: types.DynType}, append(faults, h.blame(err))
 		}
 	}
-	if err := place(&t); err != nil {
-		c.fault(err, path...)
+	if len(t.holes) > 0 {
+		if err := place(t); err != nil {
+			faults = append(faults, err)
+		}
 	}
-	c.fields = append(c.fields, field{t, path, set})
+	return faults
+}
+
+// asText is for a wait's text, where a value that is empty would leave a wait of no kind.
+func asText(t *template) error {
+	t.escapeWith(verbatim)
+	t.check = func(text string) error {
+		if text == "" {
+			return errors.New("the result is empty")
+		}
+		return nil
+	}
+	return nil
+}
+
+// asTime is for text that must spell a value of the given kind.
+func asTime(kind types.Kind, what string) placement {
+	return func(t *template) error {
+		if h := t.whole(); h != nil && !h.program.mayBe(kind) && !h.program.mayBe(types.StringKind) {
+			return h.blame(fmt.Errorf("the result is of type %s, not %s or a string", h.program.typ, what))
+		}
+		return asText(t)
+	}
 }
 
 // keysWithExpressions returns, in order, the keys of the entries that hold an expression.

@@ -30,17 +30,13 @@ var library = sync.OnceValues(func() (*cel.Env, error) {
 	options := []cel.EnvOption{
 		ext.Strings(ext.StringsVersion(stringsVersion)),
 		cel.CrossTypeNumericComparisons(true),
-		cel.Variable("params", objectType),
 		// CEL counts a string's characters one by one, but charges as if it did not.
 		cel.CostModel(
 			cost.Overload(overloads.SizeString, cost.EvalCost(cost.StringScan(cost.Length(cost.Arg(0))))),
 			cost.MemberOverload(overloads.SizeStringInst, cost.EvalCost(cost.StringScan(cost.Length(cost.Target())))),
 		),
 	}
-	for name, variable := range runVariables {
-		options = append(options, cel.Variable("run."+name, variable.typ))
-	}
-	return cel.NewEnv(slices.Concat(options, jsonFunctions(), orderedLoops(), boundedStrings())...)
+	return cel.NewEnv(slices.Concat(options, declarations(), jsonFunctions(), orderedLoops(), boundedStrings())...)
 })
 
 func jsonFunctions() []cel.EnvOption {

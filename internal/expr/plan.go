@@ -1,5 +1,5 @@
-// Package expr compiles a job to a plan, and fills in its ${{ }} expressions,
-// which are CEL.
+// Package expr compiles a job to a plan, which is a tree of nodes, and fills
+// in its ${{ }} expressions, which are CEL.
 //
 // An expression sees only what is fixed when a run is made, so it has the same
 // value on every attempt and on every server.
@@ -7,13 +7,10 @@ package expr
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/job"
-	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/run"
 )
 
@@ -29,7 +26,17 @@ type Plan struct {
 	// Zone is the schedule's, else UTC.
 	Zone *time.Location
 
-	fields []field
+	// Root is the job's task.
+	Root *Node
+	// Backfill is a parent over runs of Root, or nil without a timetable.
+	Backfill *Node
+	// OnFinish is the job's callback, or nil.
+	OnFinish *Node
+	Triggers []*Trigger
+	// Calls names the jobs of the `job:` actions, each once and in order.
+	Calls []string
+
+	calls []call
 }
 
 // Fault is something wrong with one field of a job.
@@ -50,22 +57,25 @@ func (f Faults) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Compile checks a job's schedule and expressions, and returns every fault in
+// Compile checks a job's schedule, steps, triggers and expressions, and returns every fault in
 // them as Faults. The plan keeps j, which must not change afterwards.
 func Compile(j *job.Job, version int32) (*Plan, error) {
 	p := &Plan{Job: j, Version: version, Zone: time.UTC}
-	c := compiler{scope: scope{params: j.Params}}
+	c := compiler{job: j}
 	var err error
 	if j.Schedule != nil {
 		if p.Timetable, p.Zone, err = j.Schedule.Compile(); err != nil {
-			c.fault(err, "schedule")
+			c.at(place{}, nil).fault(err, "schedule")
 		}
 	}
-	c.job(j)
+	p.Root, p.Triggers, p.OnFinish = c.root(), c.triggers(), c.callback()
 	if len(c.faults) > 0 {
 		return nil, c.faults
 	}
-	p.fields = c.fields
+	p.calls, p.Calls = c.calls, calledNames(c.calls)
+	if p.Timetable != nil {
+		p.Backfill = &Node{Kind: run.Backfill, Item: p.Root}
+	}
 	if p.Definition, err = j.Canonical(); err != nil {
 		return nil, fmt.Errorf("writing the job's definition: %w", err)
 	}
@@ -88,35 +98,21 @@ func (p *Plan) WithVersion(v int32) *Plan {
 	return &copied
 }
 
-// Render returns the job's action with its expressions filled in for a run.
-// The action may share memory with the plan, so the caller must not change it.
+// Render returns the action of a job that is one task, with its expressions
+// filled in for a run. The caller must not change it.
 func (p *Plan) Render(r *run.Run) (job.Action, error) {
-	if len(p.fields) == 0 {
-		return p.Action, nil
+	if len(p.Root.fields) == 0 {
+		return p.Root.Action, nil
 	}
-	vars, err := newVariables(p, r)
-	if err != nil {
-		return job.Action{}, err
+	return p.Root.Render(&Scope{Plan: p, Run: r, Params: NewData(r.Params), Event: NewData(r.Flowing().Event)})
+}
+
+// TimetableIn returns the instants of Timetable that a calendar leaves open. A nil calendar leaves them all.
+func (p *Plan) TimetableIn(c *job.Calendar) job.Timetable {
+	if c == nil || p.Timetable == nil {
+		return p.Timetable
 	}
-	action := p.Action
-	action.Exec, action.Env = slices.Clone(action.Exec), maps.Clone(action.Env)
-	if action.HTTP != nil {
-		request := *action.HTTP
-		request.Headers = maps.Clone(request.Headers)
-		action.HTTP = &request
-	}
-	size := 0
-	for _, f := range p.fields {
-		text, err := f.render(vars)
-		if size += len(text); err == nil {
-			err = limit.Bytes("the filled-in action", size, maxOutput)
-		}
-		if err != nil {
-			return job.Action{}, fmt.Errorf("%s: %w", strings.Join(f.path, "."), err)
-		}
-		f.set(&action, text)
-	}
-	return action, nil
+	return c.Apply(p.Timetable, p.Zone)
 }
 
 // ScheduledDate returns the day of the run's scheduled time in Zone, as 2006-01-02.
@@ -132,6 +128,8 @@ func (p *Plan) DescribeSchedule() string {
 		return ""
 	case p.Timetable == nil:
 		return s.AfterFinish.String() + " after each run finishes"
+	case s.Calendar != "":
+		return fmt.Sprintf("%s (%s)", p.TimetableIn(&job.Calendar{Name: s.Calendar}).Describe(), p.Zone)
 	case s.Cron != "":
 		return fmt.Sprintf("%s (%s)", p.Timetable.Describe(), p.Zone)
 	default:

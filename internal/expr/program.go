@@ -3,18 +3,14 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 
-	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/suggest"
 )
 
@@ -25,150 +21,193 @@ const (
 	memoryLimit = 2_000_000
 )
 
-// program is one compiled expression.
+// program is one compiled expression. It is immutable, and shared by every
+// site that admits its references.
 type program struct {
-	// variable is set, and cel is not, when the expression only names a
-	// variable. Most do, and they cost no CEL environment.
-	variable string
-	cel      cel.Program
+	references []reference
+	typ        *cel.Type
+	// cel is nil when the expression only names a variable, and perhaps keys
+	// within it. Most do, and they cost no CEL environment.
+	cel  cel.Program
+	keys []string
 	// makesJSON is set when the expression is a call of toJSON.
 	makesJSON bool
 }
 
-func (p *program) eval(vars *variables) (ref.Val, error) {
-	if p.cel == nil {
-		return vars.lookup(p.variable), nil
-	}
-	value, _, err := p.cel.Eval(vars)
-	return value, err
+// mayBe reports whether the result can be of the given kind.
+func (p *program) mayBe(kind types.Kind) bool {
+	return p.typ.Kind() == kind || p.typ.Kind() == types.DynKind
 }
 
-// scope compiles expressions against one job's params.
-type scope struct {
-	params job.Params
-	// env and declared are made on first use.
-	env      *cel.Env
-	declared string
-}
-
-var loneVariable = regexp.MustCompile(`^(params|run)\.([A-Za-z_]\w*)$`)
-
-func (s *scope) compile(source string) (program, error) {
-	if m := loneVariable.FindStringSubmatch(source); m != nil {
-		return program{variable: source}, s.checkMember(m[1], m[2])
+func (p *program) eval(s *Scope) (ref.Val, error) {
+	if p.cel != nil {
+		value, _, err := p.cel.Eval(&activation{s, p})
+		return value, err
 	}
-	key := s.signature() + source
-	if p, ok := recent.get(key); ok {
-		return p, nil
-	}
-	p, err := s.compileCEL(source)
-	if err == nil {
-		recent.put(key, p)
-	}
-	return p, err
-}
-
-// signature is equal for scopes in which every expression means the same.
-func (s *scope) signature() string {
-	if s.declared == "" {
-		var b strings.Builder
-		for _, name := range s.params.Names() {
-			fmt.Fprintf(&b, "%q %s,", name, s.params[name].Type)
+	value := s.lookup(p.references[0])
+	for _, key := range p.keys {
+		if object, ok := value.(traits.Mapper); ok {
+			value = object.Get(types.String(key))
+		} else if !types.IsError(value) {
+			return nil, fmt.Errorf("no such key: %s, in a value of type %s", key, value.Type().TypeName())
 		}
-		s.declared = b.String() + "\n"
 	}
-	return s.declared
+	if err, failed := value.(*types.Err); failed {
+		return nil, err
+	}
+	return value, nil
 }
 
-func (s *scope) compileCEL(source string) (program, error) {
+// programs holds what the expressions of one job share. Each part is made on first use.
+type programs struct {
+	env *cel.Env
+	// signature is equal for jobs whose params are of the same names and types.
+	signature string
+	bySource  map[string]*program
+}
+
+// compile returns the program of an expression that the site may evaluate.
+func (s *site) compile(source string) (*program, error) {
+	if p, err := s.compileDirect(source); p != nil || err != nil {
+		return p, err
+	}
+	p, own := s.programs.bySource[source]
+	if !own {
+		p = recent.get(s.signature() + source)
+	}
+	fits, err := s.fits(p)
+	if !fits && err == nil {
+		if p, err = s.compileCEL(source); err == nil {
+			recent.put(s.signature()+source, p)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.programs.bySource == nil {
+		s.programs.bySource = map[string]*program{}
+	}
+	s.programs.bySource[source] = p
+	return p, nil
+}
+
+var (
+	directName = regexp.MustCompile(`\.([A-Za-z_]\w*)|\["([\w-]+)"\]|\['([\w-]+)'\]`)
+	directForm = regexp.MustCompile(`^[a-z]+(?:` + directName.String() + `)*$`)
+)
+
+// compileDirect returns nil for an expression that needs CEL.
+func (s *site) compileDirect(source string) (*program, error) {
+	if !directForm.MatchString(source) {
+		return nil, nil
+	}
+	names := strings.FieldsFunc(source, func(r rune) bool { return strings.ContainsRune(`.[]"'`, r) })
+	r, keys, ok := referenceTo(names[0], names[1:])
+	if !ok {
+		return nil, nil
+	}
+	r, err := s.admitPath(r, keys)
+	if err != nil {
+		return nil, err
+	}
+	p := &program{references: []reference{r}, typ: s.typeOf(r), keys: keys}
+	if len(keys) > 0 {
+		if !p.mayBe(types.MapKind) {
+			return nil, nil // CEL has the words for it
+		}
+		p.typ = cel.DynType
+	}
+	return p, nil
+}
+
+// admitPath is admit for a variable and the keys that follow it.
+func (s *site) admitPath(r reference, keys []string) (reference, error) {
+	r, err := s.admit(r)
+	if err == nil && r.isList && len(keys) > 0 {
+		err = fmt.Errorf("%s fans out, so its outputs are a list: pick one with [0], or collect them with .map(o, o.%s)", r.name, keys[0])
+	}
+	return r, err
+}
+
+// fits reports whether a program that was compiled elsewhere means the same here.
+func (s *site) fits(p *program) (bool, error) {
+	if p == nil {
+		return false, nil
+	}
+	for _, r := range p.references {
+		if here, err := s.admit(r); err != nil || here != r {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (c *compiler) signature() string {
+	if c.programs.signature == "" {
+		var b strings.Builder
+		for _, name := range c.job.Params.Names() {
+			fmt.Fprintf(&b, "%q %s,", name, c.job.Params[name].Type)
+		}
+		c.programs.signature = b.String() + "\n"
+	}
+	return c.programs.signature
+}
+
+func (s *site) compileCEL(source string) (*program, error) {
 	env, err := s.environment()
 	if err != nil {
-		return program{}, err
+		return nil, err
 	}
 	tree, issues := env.Parse(source)
 	if issues.Err() != nil {
-		return program{}, s.firstIssue(issues)
+		return nil, s.firstIssue(issues)
 	}
-	root := tree.NativeRep().Expr()
-	if err := s.checkMembers(root); err != nil {
-		return program{}, err
+	p := &program{makesJSON: tree.NativeRep().Expr().AsCall().FunctionName() == "toJSON"}
+	if p.references, err = s.resolve(tree.NativeRep()); err != nil {
+		return nil, err
 	}
 	if tree, issues = env.Check(tree); issues.Err() != nil {
-		return program{}, s.firstIssue(issues)
+		return nil, s.firstIssue(issues)
 	}
-	if kind := tree.OutputType().Kind(); kind == types.BytesKind || kind == types.TypeKind {
-		return program{}, fmt.Errorf("a value of type %s cannot be written as text", tree.OutputType())
+	if p.typ = tree.OutputType(); p.typ.Kind() == types.BytesKind || p.typ.Kind() == types.TypeKind {
+		return nil, fmt.Errorf("a value of type %s cannot be written as text", p.typ)
 	}
-	compiled, err := env.Program(tree, cel.CostLimit(costLimit), cel.MemoryLimit(memoryLimit))
-	return program{cel: compiled, makesJSON: root.AsCall().FunctionName() == "toJSON"}, err
+	p.cel, err = env.Program(tree, cel.CostLimit(costLimit), cel.MemoryLimit(memoryLimit))
+	return p, err
 }
 
-func (s *scope) environment() (*cel.Env, error) {
-	if s.env != nil {
-		return s.env, nil
+func (c *compiler) environment() (*cel.Env, error) {
+	if c.programs.env != nil {
+		return c.programs.env, nil
 	}
 	base, err := library()
 	if err != nil {
 		return nil, err
 	}
 	var declared []cel.EnvOption
-	for name, p := range s.params {
+	for name, p := range c.job.Params {
 		if typ, ok := paramTypes[p.Type]; ok {
-			declared = append(declared, cel.Variable("params."+name, typ))
+			declared = append(declared, cel.Variable(paramsRoot+"."+name, typ))
 		}
 	}
-	s.env, err = base.Extend(declared...)
-	return s.env, err
-}
-
-// checkMembers refuses params.x, params["x"] and run.x where there is no x.
-func (s *scope) checkMembers(root ast.Expr) (err error) {
-	ast.PreOrderVisit(root, ast.NewExprVisitor(func(e ast.Expr) {
-		switch call := e.AsCall(); {
-		case err != nil:
-		case e.Kind() == ast.SelectKind:
-			err = s.checkMember(e.AsSelect().Operand().AsIdent(), e.AsSelect().FieldName())
-		case call.FunctionName() == operators.Index:
-			if name, ok := call.Args()[1].AsLiteral().(types.String); ok {
-				err = s.checkMember(call.Args()[0].AsIdent(), string(name))
-			}
-		}
-	}))
-	return err
-}
-
-func (s *scope) checkMember(root, name string) error {
-	var known []string
-	switch root {
-	case "params":
-		known = s.params.Names()
-	case "run":
-		known = slices.Sorted(maps.Keys(runVariables))
-	default:
-		return nil
-	}
-	if slices.Contains(known, name) {
-		return nil
-	}
-	if len(known) == 0 {
-		return fmt.Errorf("params has no %q: the job declares no params", name)
-	}
-	if i := slices.IndexFunc(known, func(k string) bool { return strings.HasPrefix(k, name+"-") }); i >= 0 {
-		return fmt.Errorf(`params has no %q: a name with "-" is written params[%q]`, name, known[i])
-	}
-	return fmt.Errorf("%s has no %q%s: it has %s", root, name, suggest.Hint(name, known), strings.Join(known, ", "))
+	c.programs.env, err = base.Extend(declared...)
+	return c.programs.env, err
 }
 
 // firstIssue returns CEL's first complaint; the others tend to follow from it.
-func (s *scope) firstIssue(issues *cel.Issues) error {
+func (c *compiler) firstIssue(issues *cel.Issues) error {
 	message := issues.Errors()[0].Message
 	if strings.Contains(message, "'@in_order'") {
 		return errors.New("map and filter work only on a list or a map")
 	}
 	if name, ok := strings.CutPrefix(message, "undeclared reference to '"); ok {
 		name, _, _ = strings.Cut(name, "'")
-		if _, declared := s.params[name]; declared {
+		if _, declared := c.job.Params[name]; declared {
 			return fmt.Errorf("undeclared reference to '%s' (did you mean 'params.%[1]s'?)", name)
+		}
+		// CEL knows steps only by their views.
+		if suggest.Hint(name, []string{stepsRoot}) != "" || strings.Contains(message, "'@") {
+			return fmt.Errorf("undeclared reference to '%s' (a step is read as steps.NAME.outputs or steps.NAME.state)", name)
 		}
 	}
 	return errors.New(message)

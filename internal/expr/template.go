@@ -32,7 +32,7 @@ type template struct {
 type hole struct {
 	source  string
 	after   string
-	program program
+	program *program
 	// write gives the value's text, made safe for the place where it goes.
 	write func(before string, value ref.Val) (string, error)
 }
@@ -106,18 +106,27 @@ func (t *template) skeleton() string {
 	return out.String()
 }
 
-func (t *template) render(vars *variables) (string, error) {
+// whole returns the template's one hole if it has nothing else, and otherwise nil.
+func (t *template) whole() *hole {
+	if t == nil || t.head != "" || len(t.holes) != 1 || t.holes[0].after != "" {
+		return nil
+	}
+	return &t.holes[0]
+}
+
+// render fills in the holes, and stops when the text passes most bytes.
+func (t *template) render(s *Scope, most int) (string, error) {
 	var out strings.Builder
 	out.WriteString(t.head)
 	for i := range t.holes {
 		h := &t.holes[i]
-		value, err := h.program.eval(vars)
+		value, err := h.program.eval(s)
 		if err != nil {
 			return "", h.blame(err)
 		}
 		text, err := h.write(out.String(), value)
 		if err == nil {
-			err = limit.Bytes("the filled-in text", out.Len()+len(text), maxOutput)
+			err = limit.Bytes("the filled-in text", out.Len()+len(text), most)
 		}
 		if err != nil {
 			return "", h.blame(err)

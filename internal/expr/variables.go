@@ -1,8 +1,8 @@
 package expr
 
 import (
-	"encoding/json"
-	"fmt"
+	"cmp"
+	"maps"
 	"strings"
 
 	"cel.dev/cel-go/cel"
@@ -19,6 +19,7 @@ var runVariables = map[string]struct {
 	get func(*Plan, *run.Run) ref.Val
 }{
 	"id":             {cel.StringType, func(_ *Plan, r *run.Run) ref.Val { return types.String(r.ID.String()) }},
+	"root_id":        {cel.StringType, func(_ *Plan, r *run.Run) ref.Val { return types.String(cmp.Or(r.Flowing().Root, r.ID).String()) }},
 	"job":            {cel.StringType, func(_ *Plan, r *run.Run) ref.Val { return types.String(r.Job.Name) }},
 	"namespace":      {cel.StringType, func(_ *Plan, r *run.Run) ref.Val { return types.String(r.Job.Namespace) }},
 	"scheduled_at":   {cel.TimestampType, func(_ *Plan, r *run.Run) ref.Val { return types.Timestamp{Time: r.ScheduledAt.UTC()} }},
@@ -35,68 +36,126 @@ var (
 		job.TypeArray:   cel.ListType(cel.DynType),
 		job.TypeObject:  objectType,
 	}
+	wholeVariables = map[string]*cel.Type{paramsRoot: objectType, eventRoot: objectType, itemRoot: cel.DynType, indexRoot: cel.IntType}
 )
 
-// variables gives expressions the values of one run. It is a cel.Activation.
-type variables struct {
-	plan   *Plan
-	run    *run.Run
-	params map[string]json.RawMessage
-	// decoded holds the params read so far, since a loop may ask for one many times.
-	decoded map[string]ref.Val
+// To CEL, steps.NAME.PART is rewritten as VIEW.NAME, where the view is a map
+// that holds one part of every step. That gives each part its type without a
+// declaration for each step, which would make a large job slow to compile.
+const (
+	stateView   = "@state"
+	outputsView = "@outputs"
+	listsView   = "@lists"
+)
+
+// stepViews gives the type of the values in each view.
+var stepViews = map[string]*cel.Type{stateView: cel.StringType, outputsView: objectType, listsView: cel.ListType(objectType)}
+
+func (r reference) view() string {
+	switch {
+	case r.part == statePart:
+		return stateView
+	case r.isList:
+		return listsView
+	}
+	return outputsView
 }
 
-func newVariables(p *Plan, r *run.Run) (*variables, error) {
-	v := &variables{plan: p, run: r, decoded: map[string]ref.Val{}}
-	if len(r.Params) > 0 {
-		if err := json.Unmarshal(r.Params, &v.params); err != nil {
-			return nil, fmt.Errorf("reading the run's params: %w", err)
-		}
+// declarations returns the variables of every job, which are all but its params.
+func declarations() []cel.EnvOption {
+	declared := []cel.EnvOption{cel.Variable(shardRoot+".index", cel.IntType), cel.Variable(shardRoot+".count", cel.IntType)}
+	for name, typ := range wholeVariables {
+		declared = append(declared, cel.Variable(name, typ))
 	}
-	return v, nil
+	for name, variable := range runVariables {
+		declared = append(declared, cel.Variable(runRoot+"."+name, variable.typ))
+	}
+	for name, typ := range stepViews {
+		declared = append(declared, cel.Variable(name, cel.MapType(cel.StringType, typ)))
+	}
+	return declared
+}
+
+// activation gives a program the values of a scope. It is a cel.Activation.
+type activation struct {
+	scope   *Scope
+	program *program
 }
 
 // Parent implements cel.Activation.
-func (v *variables) Parent() cel.Activation { return nil }
+func (a *activation) Parent() cel.Activation { return nil }
 
 // ResolveName implements cel.Activation.
-func (v *variables) ResolveName(name string) (any, bool) {
-	value := v.lookup(name)
-	return value, value != nil
+func (a *activation) ResolveName(name string) (any, bool) {
+	if stepViews[name] != nil {
+		view := map[string]ref.Val{}
+		for _, r := range a.program.references {
+			if r.root == stepsRoot && r.view() == name {
+				view[r.name] = a.scope.lookup(r)
+			}
+		}
+		return objectOf(view), true
+	}
+	root, member, _ := strings.Cut(name, ".")
+	if _, known := namesAfter[root]; !known {
+		return nil, false
+	}
+	return a.scope.lookup(reference{root: root, name: member}), true
 }
 
-// lookup returns the value of a variable, or nil if there is no such variable.
-func (v *variables) lookup(name string) ref.Val {
-	root, member, dotted := strings.Cut(name, ".")
+// lookup returns the value of a variable, which may be an error.
+func (s *Scope) lookup(r reference) ref.Val {
+	switch r.root {
+	case paramsRoot:
+		return s.param(r.name)
+	case runRoot:
+		return runVariables[r.name].get(s.Plan, s.Run)
+	case stepsRoot:
+		return s.Steps[r.name].lookup(r)
+	case eventRoot:
+		return s.Event.or(emptyObject)
+	case itemRoot:
+		return s.Item.or(types.Int(s.Index))
+	}
+	if r.name == "count" {
+		return types.Int(s.Count)
+	}
+	return types.Int(s.Index)
+}
+
+func (step StepResult) lookup(r reference) ref.Val {
 	switch {
-	case root == "run":
-		if variable, ok := runVariables[member]; ok {
-			return variable.get(v.plan, v.run)
-		}
-	case root == "params" && dotted:
-		return v.param(member)
-	case root == "params":
-		all := make(map[string]any, len(v.params))
-		for name := range v.params {
-			all[name] = v.param(name)
-		}
-		return types.NewStringInterfaceMap(types.DefaultTypeAdapter, all)
+	case r.part == statePart:
+		return types.String(step.State.String())
+	case step.Err != nil:
+		return types.WrapErr(step.Err)
+	case r.isList:
+		return step.Outputs.or(emptyList)
 	}
-	return nil
+	return step.Outputs.or(emptyObject)
 }
 
-func (v *variables) param(name string) ref.Val {
-	if value, ok := v.decoded[name]; ok {
-		return value
+// param returns the value of a param, or all of them for an empty name.
+func (s *Scope) param(name string) ref.Val {
+	params, err := s.Params.object()
+	if err != nil {
+		return types.NewErr("reading the run's params: %w", err)
 	}
-	text, ok := v.params[name]
-	if !ok {
+	typed := func(name string) ref.Val {
+		if s.Plan.Params[name].Type == job.TypeNumber {
+			return params[name].ConvertToType(types.DoubleType)
+		}
+		return params[name]
+	}
+	if name == "" {
+		all := maps.Clone(params)
+		for name := range all {
+			all[name] = typed(name)
+		}
+		return objectOf(all)
+	}
+	if params[name] == nil {
 		return types.NewErr("the run has no param %q", name)
 	}
-	value := fromJSON(text)
-	if v.plan.Params[name].Type == job.TypeNumber {
-		value = value.ConvertToType(types.DoubleType)
-	}
-	v.decoded[name] = value
-	return value
+	return typed(name)
 }

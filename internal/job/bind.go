@@ -102,6 +102,25 @@ func unknownParams(values map[string]json.RawMessage, declared []string) []error
 	return faults
 }
 
+// CheckGiven refuses params that Bind would refuse whatever the values that
+// are not known yet, which are nil. Its error holds every fault, one a line.
+func (j *Job) CheckGiven(values map[string]json.RawMessage) error {
+	if len(j.Params) == 0 && j.Handler != "" {
+		return nil
+	}
+	names := j.Params.Names()
+	faults := unknownParams(values, names)
+	for _, name := range names {
+		if value, given := values[name]; given && value == nil {
+			continue
+		}
+		if _, err := j.bindOne(j.Params[name], values[name]); err != nil {
+			faults = append(faults, fmt.Errorf("the param %q %w", name, err))
+		}
+	}
+	return errors.Join(faults...)
+}
+
 // bindOne returns the value of one param; given is nil if it was left out.
 func (j *Job) bindOne(p Param, given json.RawMessage) (json.RawMessage, error) {
 	switch {
@@ -117,7 +136,7 @@ func (j *Job) bindOne(p Param, given json.RawMessage) (json.RawMessage, error) {
 // CheckParam is p.Check, and also refuses a value that the action could not be given.
 func (a *Action) CheckParam(p Param, value json.RawMessage) (json.RawMessage, error) {
 	canonical, err := p.Check(value)
-	if err != nil || p.Type != TypeString || !a.IsProcess() || !bytes.Contains(canonical, []byte(`\u0000`)) {
+	if err != nil || p.Type != TypeString || !bytes.Contains(canonical, []byte(`\u0000`)) || !a.startsProcess() {
 		return canonical, err
 	}
 	var text string

@@ -3,11 +3,56 @@ package job
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 )
+
+// Steps are a graph's, in the order of the file. Their JSON is an object, by name, in that order.
+type Steps []Step
+
+// MarshalJSON implements json.Marshaler.
+func (s Steps) MarshalJSON() ([]byte, error) {
+	text := []byte("{")
+	for i := range s {
+		name, err := marshal(s[i].Name)
+		if err != nil {
+			return nil, err
+		}
+		step, err := marshal(&s[i])
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = fmt.Appendf(text, "%s:%s", name, step)
+	}
+	return append(text, '}'), nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Steps) UnmarshalJSON(text []byte) error {
+	dec := strictly(text)
+	if first, _ := dec.Token(); first != json.Delim('{') {
+		return errors.New("steps must be an object")
+	}
+	for *s = nil; dec.More(); {
+		name, err := dec.Token()
+		if err != nil {
+			return err
+		}
+		step := Step{Name: fmt.Sprint(name)}
+		if err := dec.Decode(&step); err != nil {
+			return err
+		}
+		*s = append(*s, step)
+	}
+	return nil
+}
 
 // Step is one task of a graph.
 type Step struct {
-	Name        string   `json:"name"`
+	Name        string   `json:"-"`
 	Description string   `json:"description,omitempty"`
 	Needs       []string `json:"needs,omitempty"`
 	// If is a CEL condition; when it is false the step is skipped.

@@ -63,19 +63,50 @@ func (j *Job) OverlapPolicy() Overlap {
 	return cmp.Or(j.Overlap, OverlapAllow)
 }
 
-// Canonical returns the job's JSON. Equal jobs give equal bytes.
-func (j *Job) Canonical() ([]byte, error) { return marshal(j) }
+// Canonical returns the job's JSON, which is also a job file. Equal jobs give equal bytes.
+func (j *Job) Canonical() ([]byte, error) {
+	if j.With != nil {
+		return marshal(calling{j, call{j.Call, j.With}})
+	}
+	return marshal(j)
+}
 
 // Decode reads what Canonical wrote. It refuses a field that it does not know,
 // since running such a job would ignore part of it.
 func Decode(canonical []byte) (*Job, error) {
-	dec := json.NewDecoder(bytes.NewReader(canonical))
-	dec.DisallowUnknownFields()
-	j := new(Job)
-	if err := dec.Decode(j); err != nil {
+	read := calling{Job: new(Job)}
+	if err := strictly(canonical).Decode(&read); err != nil {
 		return nil, fmt.Errorf("reading the job's definition: %w", err)
 	}
-	return j, nil
+	read.Job.Call, read.With = read.Call.Name, read.Call.Params
+	return read.Job, nil
+}
+
+// calling is the JSON of a job whose action may be a call with params.
+type calling struct {
+	*Job
+	Call call `json:"job"`
+}
+
+type call struct {
+	Name   string `json:"name"`
+	Params Values `json:"params"`
+}
+
+// UnmarshalJSON also takes a name alone.
+func (c *call) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		return json.Unmarshal(text, &c.Name)
+	}
+	type fields call
+	return strictly(text).Decode((*fields)(c))
+}
+
+// strictly returns a decoder that refuses unknown fields.
+func strictly(text []byte) *json.Decoder {
+	dec := json.NewDecoder(bytes.NewReader(text))
+	dec.DisallowUnknownFields()
+	return dec
 }
 
 // marshal is json.Marshal without the escaping of <, > and &.

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,7 +13,8 @@ type Task struct {
 	Action
 	FanOut
 
-	TagFilter Tags     `json:"tag_filter,omitempty"`
+	// TagFilter, when it is empty but not nil, keeps a step from inheriting one.
+	TagFilter Tags     `json:"tag_filter,omitzero"`
 	Queue     string   `json:"queue,omitempty"`
 	NoWorker  NoWorker `json:"no_worker,omitempty"`
 
@@ -30,12 +32,12 @@ type Action struct {
 	Handler string   `json:"handler,omitempty"`
 	Wait    *Wait    `json:"wait,omitempty"`
 	// Call names another job of the namespace, to run as a child.
-	Call string `json:"job,omitempty"`
-	// Steps are in the order of the file.
-	Steps []Step `json:"steps,omitempty"`
+	Call  string `json:"job,omitempty"`
+	Steps Steps  `json:"steps,omitempty"`
 
 	// With are the params of Call, or of a step's Handler in place of the job's own.
-	With Values `json:"with,omitempty"`
+	// In a job's JSON the declared params have this name, and Canonical puts With under "job".
+	With Values `json:"params,omitzero"`
 	// Outputs are those of Steps.
 	Outputs Values `json:"outputs,omitempty"`
 
@@ -84,6 +86,11 @@ func (a *Action) Needs() Capability {
 
 // IsProcess reports whether the action starts a process.
 func (a *Action) IsProcess() bool { return a.Run != "" || len(a.Exec) > 0 }
+
+// startsProcess reports whether the action or one of its steps starts a process.
+func (a *Action) startsProcess() bool {
+	return a.IsProcess() || slices.ContainsFunc(a.Steps, func(s Step) bool { return s.startsProcess() })
+}
 
 // Interpreter returns Shell or its default.
 func (a *Action) Interpreter() []string {

@@ -3,6 +3,9 @@ package job
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"net/url"
+	"strings"
 	"time"
 )
 
@@ -34,6 +37,9 @@ type Wait struct {
 	// Every is how often File, HTTP and SQL are tried.
 	Every Duration `json:"every,omitempty"`
 }
+
+// DefaultQuestion is the Approval of a wait that asks nothing in particular.
+const DefaultQuestion = "Approve?"
 
 // SQL is a query that is repeated until its first value is not null, false, zero or empty.
 type SQL struct {
@@ -82,4 +88,55 @@ func (w *Wait) Interval() time.Duration {
 		return cmp.Or(time.Duration(w.Every), time.Second)
 	}
 	return cmp.Or(time.Duration(w.Every), 10*time.Second)
+}
+
+// Time returns when a duration that starts now ends, or the instant of Until,
+// which is in zone unless it has an offset. It returns false for the other kinds.
+func (w *Wait) Time(now time.Time, zone *time.Location) (time.Time, bool) {
+	switch {
+	case w.Duration != "":
+		d, err := ParseDuration(w.Duration)
+		return now.Add(time.Duration(d)), err == nil
+	case w.Until != "":
+		instant, err := ParseInstant(w.Until, zone)
+		return instant, err == nil
+	}
+	return time.Time{}, false
+}
+
+// Describe says what is waited for, in words that can follow "waiting for".
+// It shows no credentials, query string, SQL or arguments.
+func (w *Wait) Describe() string {
+	switch {
+	case w.Duration != "":
+		return w.Duration + " to pass"
+	case w.Until != "":
+		return "the time " + w.Until
+	case w.Signal != "":
+		return "the signal " + w.Signal
+	case w.Approval == DefaultQuestion:
+		return "approval"
+	case w.Approval != "":
+		return "approval: " + w.Approval
+	case w.Job != "":
+		return fmt.Sprintf("the job %s to succeed", w.Job)
+	case w.File != "":
+		return "the file " + w.File
+	case w.HTTP != nil:
+		return "a 2xx from " + cmp.Or(publicPart(w.HTTP.URL), "a URL")
+	case w.SQL != nil:
+		return "a query to hold on " + cmp.Or(publicPart(w.SQL.URL), "a database")
+	default:
+		return "the trigger " + w.Trigger
+	}
+}
+
+// publicPart returns a URL's scheme, host and path, or "" if it cannot be sure
+// which part is the password.
+func publicPart(text string) string {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme == "" || u.Opaque != "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return ""
+	}
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
