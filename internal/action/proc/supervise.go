@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -50,16 +51,15 @@ func Supervise(onDeath func(will []byte)) error {
 	}
 	// Signals are caught and dropped, because jobs would inherit ignoring them.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGPIPE, unix.SIGTSTP)
-	unix.CloseOnExec(socketFD)
+	if err := keepFilesFromJobs(); err != nil {
+		return err
+	}
 
 	stream := new(requestStream)
 	requests := gob.NewDecoder(stream)
 	var h hello
 	if err := requests.Decode(&h); err != nil {
 		return fmt.Errorf("reading from the worker: %w", err)
-	}
-	if h.HasHold {
-		unix.CloseOnExec(holdFD)
 	}
 	s, err := newSupervisor()
 	if err != nil {
@@ -96,6 +96,23 @@ func Supervise(onDeath func(will []byte)) error {
 		err = also(err, os.Setenv(name, value))
 	}
 	onDeath(h.Will)
+	return err
+}
+
+// keepFilesFromJobs stops jobs from inheriting the socket, the held file, and
+// anything that whoever started the worker left open.
+func keepFilesFromJobs() error {
+	dir, err := os.Open(openFilesDir)
+	if err != nil {
+		return fmt.Errorf("listing open files: %w", err)
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	for _, name := range names {
+		if fd, _ := strconv.Atoi(name); fd >= socketFD {
+			unix.CloseOnExec(fd)
+		}
+	}
 	return err
 }
 

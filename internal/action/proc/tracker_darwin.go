@@ -6,6 +6,7 @@ import (
 )
 
 const (
+	openFilesDir = "/dev/fd"
 	// marksProcesses is false because a tree is known only by its process group.
 	marksProcesses = false
 	// pollInterval is short, since nothing signals the end of an orphan.

@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	openFilesDir = "/proc/self/fd"
 	// marksProcesses says that a tree can be found from its mark alone.
 	marksProcesses = true
 	// pollInterval can be long, since the last process of a tree is always the
