@@ -12,6 +12,8 @@ import (
 type Task struct {
 	Action
 	FanOut
+	Sharing
+	Limits
 
 	// TagFilter, when it is empty but not nil, keeps a step from inheriting one.
 	TagFilter Tags     `json:"tag_filter,omitzero"`
@@ -47,6 +49,9 @@ type Action struct {
 	Dir   string            `json:"dir,omitempty"`
 	Env   map[string]string `json:"env,omitempty"`
 	Stdin string            `json:"stdin,omitempty"`
+	// User and Network apply to Run and Exec too, and steps inherit them.
+	User    string `json:"user,omitempty"`
+	Network string `json:"network,omitempty"`
 }
 
 // HTTP is a request. Method defaults to GET, or to POST when there is a body.

@@ -39,11 +39,15 @@ const (
 	FanOut   = 1_000_000
 	Backfill = 100_000
 	Signals  = 100
-	Batch    = 10_000
-	Page     = 1_000
-	Tags     = 64
-	Metrics  = 100
-	Slots    = 1_000_000
+	// Priority bounds a priority on both sides of zero.
+	Priority  = 1000
+	Weight    = 1000
+	Resources = 32
+	Batch     = 10_000
+	Page      = 1_000
+	Tags      = 64
+	Metrics   = 100
+	Slots     = 1_000_000
 	// CatchUp is how many missed instants `missed: all` runs; older ones are skipped.
 	CatchUp = 100_000
 	// AttemptsKept is how many of its latest attempts a run describes.

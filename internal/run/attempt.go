@@ -40,6 +40,14 @@ type Attempt struct {
 	Error    string
 	// Saves is the sequence number of the last checkpoint that it saved.
 	Saves int64
+	Usage Usage
+}
+
+// Usage is what an attempt's processes used; zero where it is not known.
+type Usage struct {
+	// PeakMemory is in bytes.
+	PeakMemory int64
+	CPUTime    time.Duration
 }
 
 // Outcome is how an attempt ended. The numbers are stored and sent.
@@ -82,6 +90,7 @@ type Result struct {
 	Deferral *Deferral
 	Outputs  []byte
 	Metrics  Metrics
+	Usage    Usage
 }
 
 // Deferral is what a handler waits for before it is called again.
@@ -91,16 +100,33 @@ type Deferral struct {
 	Timeout time.Duration
 }
 
+// Check refuses a deferral that is missing, or that no server could hold.
+func (d *Deferral) Check() error {
+	switch {
+	case d == nil || d.Wait == nil:
+		return errors.New("its wait is missing or cannot be read")
+	case d.Timeout < 0 || d.Timeout > limit.MaxDuration:
+		return errors.New("the timeout must be between zero and ten years")
+	}
+	return d.Wait.Check()
+}
+
 // Sanitize turns a result that cannot be stored into a permanent failure that says why.
 func (r *Result) Sanitize() {
 	if err := r.check(); err != nil {
-		r.Outcome, r.Permanent, r.Error, r.Outputs, r.Metrics = OutcomeFailed, true, err.Error(), nil, nil
+		r.Outcome, r.Permanent, r.Error = OutcomeFailed, true, err.Error()
+		r.Outputs, r.Metrics, r.Deferral = nil, nil, nil
 	}
 }
 
 func (r *Result) check() error {
 	if r.Outcome < OutcomeSucceeded || r.Outcome > OutcomeDeferred {
 		return fmt.Errorf("the worker reported the unknown outcome %d", uint8(r.Outcome))
+	}
+	if r.Outcome == OutcomeDeferred {
+		if err := r.Deferral.Check(); err != nil {
+			return fmt.Errorf("the handler cannot defer: %w", err)
+		}
 	}
 	if err := cmp.Or(limit.Bytes("outputs", len(r.Outputs), limit.Outputs), limit.Count("metrics", len(r.Metrics), limit.Metrics)); err != nil {
 		return err

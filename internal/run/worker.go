@@ -12,6 +12,9 @@ import (
 // AllNamespaces stands for every namespace in a worker's list of them.
 const AllNamespaces = "*"
 
+// DefaultCapacity is how many waits, watchers and callbacks a triggerer holds unless told otherwise.
+const DefaultCapacity = 10_000
+
 // WorkerSpec is what a worker was started with.
 type WorkerSpec struct {
 	Name         string
@@ -25,6 +28,14 @@ type WorkerSpec struct {
 	Version   string
 	// Triggerer says that it holds waits, watchers and callbacks, and that Slots is its capacity.
 	Triggerer bool
+
+	// Resources is its capacity, and Enforces what it can hold a process to.
+	Resources job.Resources
+	Enforces  []job.Enforcement
+	// Weight is its share under round_robin; default 1.
+	Weight int
+	// ReservedSlots of its slots are kept for runs of ReservedPriority or above.
+	ReservedSlots, ReservedPriority int
 }
 
 // WithDefaults fills in the queue and the namespace where none is named. A
@@ -62,6 +73,9 @@ func (s WorkerSpec) Check() error {
 	}
 	return errors.Join(faults...)
 }
+
+// Load is the share of a worker's machine, or container, that is in use: 0 to 1.
+type Load struct{ CPU, Memory float64 }
 
 // Worker is what is kept about a worker's name, across its sessions.
 type Worker struct {

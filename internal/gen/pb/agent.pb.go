@@ -147,9 +147,16 @@ type WorkerSpec struct {
 	Exclusive    bool                   `protobuf:"varint,7,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
 	Version      string                 `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
 	// It holds waits, watchers and callbacks, and slots is its capacity.
-	Triggerer     bool `protobuf:"varint,9,opt,name=triggerer,proto3" json:"triggerer,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Triggerer bool `protobuf:"varint,9,opt,name=triggerer,proto3" json:"triggerer,omitempty"`
+	// Its capacity: bytes of memory, disk and bandwidth, and thousandths of anything else.
+	Resources map[string]int64 `protobuf:"bytes,10,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Of cpu, memory, processes, disk, network and user.
+	Enforces         []string `protobuf:"bytes,11,rep,name=enforces,proto3" json:"enforces,omitempty"`
+	Weight           int32    `protobuf:"varint,12,opt,name=weight,proto3" json:"weight,omitempty"`
+	ReservedSlots    int32    `protobuf:"varint,13,opt,name=reserved_slots,json=reservedSlots,proto3" json:"reserved_slots,omitempty"`
+	ReservedPriority int32    `protobuf:"varint,14,opt,name=reserved_priority,json=reservedPriority,proto3" json:"reserved_priority,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *WorkerSpec) Reset() {
@@ -243,6 +250,41 @@ func (x *WorkerSpec) GetTriggerer() bool {
 		return x.Triggerer
 	}
 	return false
+}
+
+func (x *WorkerSpec) GetResources() map[string]int64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *WorkerSpec) GetEnforces() []string {
+	if x != nil {
+		return x.Enforces
+	}
+	return nil
+}
+
+func (x *WorkerSpec) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *WorkerSpec) GetReservedSlots() int32 {
+	if x != nil {
+		return x.ReservedSlots
+	}
+	return 0
+}
+
+func (x *WorkerSpec) GetReservedPriority() int32 {
+	if x != nil {
+		return x.ReservedPriority
+	}
+	return 0
 }
 
 type Hello struct {
@@ -384,9 +426,11 @@ type WorkerMessage struct {
 	// The worker's own clock as it sent this heartbeat; 0 for none.
 	Heartbeat int64 `protobuf:"varint,2,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	// The worker is shutting down and wants nothing new.
-	Leaving       bool      `protobuf:"varint,3,opt,name=leaving,proto3" json:"leaving,omitempty"`
-	Starts        []*Start  `protobuf:"bytes,4,rep,name=starts,proto3" json:"starts,omitempty"`
-	Results       []*Result `protobuf:"bytes,5,rep,name=results,proto3" json:"results,omitempty"`
+	Leaving bool      `protobuf:"varint,3,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Starts  []*Start  `protobuf:"bytes,4,rep,name=starts,proto3" json:"starts,omitempty"`
+	Results []*Result `protobuf:"bytes,5,rep,name=results,proto3" json:"results,omitempty"`
+	// A fresh sample, about every ten seconds.
+	Load          *Load `protobuf:"bytes,6,opt,name=load,proto3" json:"load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -456,6 +500,66 @@ func (x *WorkerMessage) GetResults() []*Result {
 	return nil
 }
 
+func (x *WorkerMessage) GetLoad() *Load {
+	if x != nil {
+		return x.Load
+	}
+	return nil
+}
+
+// The share in use, from 0 to 1.
+type Load struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cpu           float64                `protobuf:"fixed64,1,opt,name=cpu,proto3" json:"cpu,omitempty"`
+	Memory        float64                `protobuf:"fixed64,2,opt,name=memory,proto3" json:"memory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Load) Reset() {
+	*x = Load{}
+	mi := &file_gridjob_v1_agent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Load) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Load) ProtoMessage() {}
+
+func (x *Load) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_agent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Load.ProtoReflect.Descriptor instead.
+func (*Load) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Load) GetCpu() float64 {
+	if x != nil {
+		return x.Cpu
+	}
+	return 0
+}
+
+func (x *Load) GetMemory() float64 {
+	if x != nil {
+		return x.Memory
+	}
+	return 0
+}
+
 type Start struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           int64                  `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -467,7 +571,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[5]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +583,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[5]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +596,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{5}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Start) GetRun() int64 {
@@ -536,13 +640,15 @@ type Result struct {
 	// With OUTCOME_DEFERRED: a wait as in a job's JSON, and its timeout or 0.
 	Wait          []byte `protobuf:"bytes,12,opt,name=wait,proto3" json:"wait,omitempty"`
 	WaitTimeout   int64  `protobuf:"varint,13,opt,name=wait_timeout,json=waitTimeout,proto3" json:"wait_timeout,omitempty"`
+	PeakMemory    int64  `protobuf:"varint,14,opt,name=peak_memory,json=peakMemory,proto3" json:"peak_memory,omitempty"`
+	CpuTime       int64  `protobuf:"varint,15,opt,name=cpu_time,json=cpuTime,proto3" json:"cpu_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[6]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +660,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[6]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +673,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{6}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Result) GetRun() int64 {
@@ -661,6 +767,20 @@ func (x *Result) GetWaitTimeout() int64 {
 	return 0
 }
 
+func (x *Result) GetPeakMemory() int64 {
+	if x != nil {
+		return x.PeakMemory
+	}
+	return 0
+}
+
+func (x *Result) GetCpuTime() int64 {
+	if x != nil {
+		return x.CpuTime
+	}
+	return 0
+}
+
 type ServerMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Attempts to end. A worker obeys these before it takes the renewal.
@@ -679,7 +799,7 @@ type ServerMessage struct {
 
 func (x *ServerMessage) Reset() {
 	*x = ServerMessage{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[7]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +811,7 @@ func (x *ServerMessage) String() string {
 func (*ServerMessage) ProtoMessage() {}
 
 func (x *ServerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[7]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +824,7 @@ func (x *ServerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerMessage.ProtoReflect.Descriptor instead.
 func (*ServerMessage) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ServerMessage) GetStops() []*AttemptRef {
@@ -778,14 +898,16 @@ type Assignment struct {
 	// JSON: what started the run, ended its deferral, or is being called back about.
 	Event []byte `protobuf:"bytes,18,opt,name=event,proto3" json:"event,omitempty"`
 	// The event is the end of this run's own deferral.
-	Resumed       bool `protobuf:"varint,19,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	Resumed bool `protobuf:"varint,19,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	// For a process, as in WorkerSpec.
+	Resources     map[string]int64 `protobuf:"bytes,20,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[8]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +919,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[8]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +932,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Assignment) GetRun() int64 {
@@ -961,6 +1083,13 @@ func (x *Assignment) GetResumed() bool {
 	return false
 }
 
+func (x *Assignment) GetResources() map[string]int64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 type isAssignment_Action interface {
 	isAssignment_Action()
 }
@@ -1006,7 +1135,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1147,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[9]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1160,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Place) GetRoot() int64 {
@@ -1078,13 +1207,15 @@ type Process struct {
 	Dir           string            `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
 	Env           map[string]string `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Stdin         string            `protobuf:"bytes,6,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	User          string            `protobuf:"bytes,7,opt,name=user,proto3" json:"user,omitempty"`
+	Network       string            `protobuf:"bytes,8,opt,name=network,proto3" json:"network,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Process) Reset() {
 	*x = Process{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1227,7 @@ func (x *Process) String() string {
 func (*Process) ProtoMessage() {}
 
 func (x *Process) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[10]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1240,7 @@ func (x *Process) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Process.ProtoReflect.Descriptor instead.
 func (*Process) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Process) GetRun() string {
@@ -1154,6 +1285,20 @@ func (x *Process) GetStdin() string {
 	return ""
 }
 
+func (x *Process) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Process) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
 type HttpRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Method        string                 `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
@@ -1166,7 +1311,7 @@ type HttpRequest struct {
 
 func (x *HttpRequest) Reset() {
 	*x = HttpRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1323,7 @@ func (x *HttpRequest) String() string {
 func (*HttpRequest) ProtoMessage() {}
 
 func (x *HttpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[11]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1336,7 @@ func (x *HttpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HttpRequest.ProtoReflect.Descriptor instead.
 func (*HttpRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HttpRequest) GetMethod() string {
@@ -1231,7 +1376,7 @@ type AppendLogsRequest struct {
 
 func (x *AppendLogsRequest) Reset() {
 	*x = AppendLogsRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1388,7 @@ func (x *AppendLogsRequest) String() string {
 func (*AppendLogsRequest) ProtoMessage() {}
 
 func (x *AppendLogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[12]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1401,7 @@ func (x *AppendLogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendLogsRequest.ProtoReflect.Descriptor instead.
 func (*AppendLogsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AppendLogsRequest) GetChunks() []*LogChunk {
@@ -1279,7 +1424,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1436,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[13]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1449,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LogChunk) GetRun() int64 {
@@ -1343,7 +1488,7 @@ type AppendLogsResponse struct {
 
 func (x *AppendLogsResponse) Reset() {
 	*x = AppendLogsResponse{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1500,7 @@ func (x *AppendLogsResponse) String() string {
 func (*AppendLogsResponse) ProtoMessage() {}
 
 func (x *AppendLogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[14]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1513,7 @@ func (x *AppendLogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendLogsResponse.ProtoReflect.Descriptor instead.
 func (*AppendLogsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 type SaveCheckpointRequest struct {
@@ -1384,7 +1529,7 @@ type SaveCheckpointRequest struct {
 
 func (x *SaveCheckpointRequest) Reset() {
 	*x = SaveCheckpointRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1541,7 @@ func (x *SaveCheckpointRequest) String() string {
 func (*SaveCheckpointRequest) ProtoMessage() {}
 
 func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[15]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1554,7 @@ func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*SaveCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SaveCheckpointRequest) GetSession() string {
@@ -1454,7 +1599,7 @@ type EmitEventRequest struct {
 
 func (x *EmitEventRequest) Reset() {
 	*x = EmitEventRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[16]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1466,7 +1611,7 @@ func (x *EmitEventRequest) String() string {
 func (*EmitEventRequest) ProtoMessage() {}
 
 func (x *EmitEventRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[16]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1479,7 +1624,7 @@ func (x *EmitEventRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmitEventRequest.ProtoReflect.Descriptor instead.
 func (*EmitEventRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *EmitEventRequest) GetSession() string {
@@ -1521,7 +1666,7 @@ type EndSessionRequest struct {
 
 func (x *EndSessionRequest) Reset() {
 	*x = EndSessionRequest{}
-	mi := &file_gridjob_v1_agent_proto_msgTypes[17]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1678,7 @@ func (x *EndSessionRequest) String() string {
 func (*EndSessionRequest) ProtoMessage() {}
 
 func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_agent_proto_msgTypes[17]
+	mi := &file_gridjob_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1691,7 @@ func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSessionRequest.ProtoReflect.Descriptor instead.
 func (*EndSessionRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_gridjob_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *EndSessionRequest) GetSession() string {
@@ -1572,7 +1717,7 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"AttemptRef\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xd7\x02\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xe2\x04\n" +
 	"\n" +
 	"WorkerSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1585,10 +1730,19 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\fcapabilities\x18\x06 \x03(\tR\fcapabilities\x12\x1c\n" +
 	"\texclusive\x18\a \x01(\bR\texclusive\x12\x18\n" +
 	"\aversion\x18\b \x01(\tR\aversion\x12\x1c\n" +
-	"\ttriggerer\x18\t \x01(\bR\ttriggerer\x1a7\n" +
+	"\ttriggerer\x18\t \x01(\bR\ttriggerer\x12C\n" +
+	"\tresources\x18\n" +
+	" \x03(\v2%.gridjob.v1.WorkerSpec.ResourcesEntryR\tresources\x12\x1a\n" +
+	"\benforces\x18\v \x03(\tR\benforces\x12\x16\n" +
+	"\x06weight\x18\f \x01(\x05R\x06weight\x12%\n" +
+	"\x0ereserved_slots\x18\r \x01(\x05R\rreservedSlots\x12+\n" +
+	"\x11reserved_priority\x18\x0e \x01(\x05R\x10reservedPriority\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xab\x01\n" +
 	"\x05Hello\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12*\n" +
 	"\x04spec\x18\x02 \x01(\v2\x16.gridjob.v1.WorkerSpecR\x04spec\x12*\n" +
@@ -1597,17 +1751,21 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\bPosition\x12\x1a\n" +
 	"\bdatabase\x18\x01 \x01(\x03R\bdatabase\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x10\n" +
-	"\x03seq\x18\x03 \x01(\x03R\x03seq\"\xc9\x01\n" +
+	"\x03seq\x18\x03 \x01(\x03R\x03seq\"\xef\x01\n" +
 	"\rWorkerMessage\x12'\n" +
 	"\x05hello\x18\x01 \x01(\v2\x11.gridjob.v1.HelloR\x05hello\x12\x1c\n" +
 	"\theartbeat\x18\x02 \x01(\x03R\theartbeat\x12\x18\n" +
 	"\aleaving\x18\x03 \x01(\bR\aleaving\x12)\n" +
 	"\x06starts\x18\x04 \x03(\v2\x11.gridjob.v1.StartR\x06starts\x12,\n" +
-	"\aresults\x18\x05 \x03(\v2\x12.gridjob.v1.ResultR\aresults\"C\n" +
+	"\aresults\x18\x05 \x03(\v2\x12.gridjob.v1.ResultR\aresults\x12$\n" +
+	"\x04load\x18\x06 \x01(\v2\x10.gridjob.v1.LoadR\x04load\"0\n" +
+	"\x04Load\x12\x10\n" +
+	"\x03cpu\x18\x01 \x01(\x01R\x03cpu\x12\x16\n" +
+	"\x06memory\x18\x02 \x01(\x01R\x06memory\"C\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x0e\n" +
-	"\x02at\x18\x03 \x01(\x03R\x02at\"\x85\x04\n" +
+	"\x02at\x18\x03 \x01(\x03R\x02at\"\xc1\x04\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12-\n" +
@@ -1625,7 +1783,10 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	" \x01(\fR\aoutputs\x129\n" +
 	"\ametrics\x18\v \x03(\v2\x1f.gridjob.v1.Result.MetricsEntryR\ametrics\x12\x12\n" +
 	"\x04wait\x18\f \x01(\fR\x04wait\x12!\n" +
-	"\fwait_timeout\x18\r \x01(\x03R\vwaitTimeout\x1a:\n" +
+	"\fwait_timeout\x18\r \x01(\x03R\vwaitTimeout\x12\x1f\n" +
+	"\vpeak_memory\x18\x0e \x01(\x03R\n" +
+	"peakMemory\x12\x19\n" +
+	"\bcpu_time\x18\x0f \x01(\x03R\acpuTime\x1a:\n" +
 	"\fMetricsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\f\n" +
@@ -1638,7 +1799,7 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"\vassignments\x18\x03 \x03(\v2\x16.gridjob.v1.AssignmentR\vassignments\x12*\n" +
 	"\x04acks\x18\x04 \x03(\v2\x16.gridjob.v1.AttemptRefR\x04acks\x12\x1b\n" +
 	"\tlog_limit\x18\x05 \x01(\x03R\blogLimit\x120\n" +
-	"\bposition\x18\x06 \x01(\v2\x14.gridjob.v1.PositionR\bposition\"\xd7\x04\n" +
+	"\bposition\x18\x06 \x01(\v2\x14.gridjob.v1.PositionR\bposition\"\xda\x05\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
@@ -1666,21 +1827,27 @@ const file_gridjob_v1_agent_proto_rawDesc = "" +
 	"capability\x12'\n" +
 	"\x05place\x18\x11 \x01(\v2\x11.gridjob.v1.PlaceR\x05place\x12\x14\n" +
 	"\x05event\x18\x12 \x01(\fR\x05event\x12\x18\n" +
-	"\aresumed\x18\x13 \x01(\bR\aresumedB\b\n" +
+	"\aresumed\x18\x13 \x01(\bR\aresumed\x12C\n" +
+	"\tresources\x18\x14 \x03(\v2%.gridjob.v1.Assignment.ResourcesEntryR\tresources\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\b\n" +
 	"\x06action\"o\n" +
 	"\x05Place\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\x03R\x04root\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x12\n" +
 	"\x04item\x18\x03 \x01(\fR\x04item\x12\x14\n" +
 	"\x05index\x18\x04 \x01(\x05R\x05index\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x05R\x05count\"\xd5\x01\n" +
+	"\x05count\x18\x05 \x01(\x05R\x05count\"\x83\x02\n" +
 	"\aProcess\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x14\n" +
 	"\x05shell\x18\x02 \x03(\tR\x05shell\x12\x12\n" +
 	"\x04exec\x18\x03 \x03(\tR\x04exec\x12\x10\n" +
 	"\x03dir\x18\x04 \x01(\tR\x03dir\x12.\n" +
 	"\x03env\x18\x05 \x03(\v2\x1c.gridjob.v1.Process.EnvEntryR\x03env\x12\x14\n" +
-	"\x05stdin\x18\x06 \x01(\tR\x05stdin\x1a6\n" +
+	"\x05stdin\x18\x06 \x01(\tR\x05stdin\x12\x12\n" +
+	"\x04user\x18\a \x01(\tR\x04user\x12\x18\n" +
+	"\anetwork\x18\b \x01(\tR\anetwork\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x01\n" +
@@ -1745,7 +1912,7 @@ func file_gridjob_v1_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_gridjob_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gridjob_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_gridjob_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_gridjob_v1_agent_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: gridjob.v1.Outcome
 	(*AttemptRef)(nil),            // 1: gridjob.v1.AttemptRef
@@ -1753,62 +1920,68 @@ var file_gridjob_v1_agent_proto_goTypes = []any{
 	(*Hello)(nil),                 // 3: gridjob.v1.Hello
 	(*Position)(nil),              // 4: gridjob.v1.Position
 	(*WorkerMessage)(nil),         // 5: gridjob.v1.WorkerMessage
-	(*Start)(nil),                 // 6: gridjob.v1.Start
-	(*Result)(nil),                // 7: gridjob.v1.Result
-	(*ServerMessage)(nil),         // 8: gridjob.v1.ServerMessage
-	(*Assignment)(nil),            // 9: gridjob.v1.Assignment
-	(*Place)(nil),                 // 10: gridjob.v1.Place
-	(*Process)(nil),               // 11: gridjob.v1.Process
-	(*HttpRequest)(nil),           // 12: gridjob.v1.HttpRequest
-	(*AppendLogsRequest)(nil),     // 13: gridjob.v1.AppendLogsRequest
-	(*LogChunk)(nil),              // 14: gridjob.v1.LogChunk
-	(*AppendLogsResponse)(nil),    // 15: gridjob.v1.AppendLogsResponse
-	(*SaveCheckpointRequest)(nil), // 16: gridjob.v1.SaveCheckpointRequest
-	(*EmitEventRequest)(nil),      // 17: gridjob.v1.EmitEventRequest
-	(*EndSessionRequest)(nil),     // 18: gridjob.v1.EndSessionRequest
-	nil,                           // 19: gridjob.v1.WorkerSpec.TagsEntry
-	nil,                           // 20: gridjob.v1.Result.MetricsEntry
-	nil,                           // 21: gridjob.v1.Process.EnvEntry
-	nil,                           // 22: gridjob.v1.HttpRequest.HeadersEntry
-	(*emptypb.Empty)(nil),         // 23: google.protobuf.Empty
+	(*Load)(nil),                  // 6: gridjob.v1.Load
+	(*Start)(nil),                 // 7: gridjob.v1.Start
+	(*Result)(nil),                // 8: gridjob.v1.Result
+	(*ServerMessage)(nil),         // 9: gridjob.v1.ServerMessage
+	(*Assignment)(nil),            // 10: gridjob.v1.Assignment
+	(*Place)(nil),                 // 11: gridjob.v1.Place
+	(*Process)(nil),               // 12: gridjob.v1.Process
+	(*HttpRequest)(nil),           // 13: gridjob.v1.HttpRequest
+	(*AppendLogsRequest)(nil),     // 14: gridjob.v1.AppendLogsRequest
+	(*LogChunk)(nil),              // 15: gridjob.v1.LogChunk
+	(*AppendLogsResponse)(nil),    // 16: gridjob.v1.AppendLogsResponse
+	(*SaveCheckpointRequest)(nil), // 17: gridjob.v1.SaveCheckpointRequest
+	(*EmitEventRequest)(nil),      // 18: gridjob.v1.EmitEventRequest
+	(*EndSessionRequest)(nil),     // 19: gridjob.v1.EndSessionRequest
+	nil,                           // 20: gridjob.v1.WorkerSpec.TagsEntry
+	nil,                           // 21: gridjob.v1.WorkerSpec.ResourcesEntry
+	nil,                           // 22: gridjob.v1.Result.MetricsEntry
+	nil,                           // 23: gridjob.v1.Assignment.ResourcesEntry
+	nil,                           // 24: gridjob.v1.Process.EnvEntry
+	nil,                           // 25: gridjob.v1.HttpRequest.HeadersEntry
+	(*emptypb.Empty)(nil),         // 26: google.protobuf.Empty
 }
 var file_gridjob_v1_agent_proto_depIdxs = []int32{
-	19, // 0: gridjob.v1.WorkerSpec.tags:type_name -> gridjob.v1.WorkerSpec.TagsEntry
-	2,  // 1: gridjob.v1.Hello.spec:type_name -> gridjob.v1.WorkerSpec
-	1,  // 2: gridjob.v1.Hello.held:type_name -> gridjob.v1.AttemptRef
-	4,  // 3: gridjob.v1.Hello.position:type_name -> gridjob.v1.Position
-	3,  // 4: gridjob.v1.WorkerMessage.hello:type_name -> gridjob.v1.Hello
-	6,  // 5: gridjob.v1.WorkerMessage.starts:type_name -> gridjob.v1.Start
-	7,  // 6: gridjob.v1.WorkerMessage.results:type_name -> gridjob.v1.Result
-	0,  // 7: gridjob.v1.Result.outcome:type_name -> gridjob.v1.Outcome
-	20, // 8: gridjob.v1.Result.metrics:type_name -> gridjob.v1.Result.MetricsEntry
-	1,  // 9: gridjob.v1.ServerMessage.stops:type_name -> gridjob.v1.AttemptRef
-	9,  // 10: gridjob.v1.ServerMessage.assignments:type_name -> gridjob.v1.Assignment
-	1,  // 11: gridjob.v1.ServerMessage.acks:type_name -> gridjob.v1.AttemptRef
-	4,  // 12: gridjob.v1.ServerMessage.position:type_name -> gridjob.v1.Position
-	11, // 13: gridjob.v1.Assignment.process:type_name -> gridjob.v1.Process
-	12, // 14: gridjob.v1.Assignment.http:type_name -> gridjob.v1.HttpRequest
-	10, // 15: gridjob.v1.Assignment.place:type_name -> gridjob.v1.Place
-	21, // 16: gridjob.v1.Process.env:type_name -> gridjob.v1.Process.EnvEntry
-	22, // 17: gridjob.v1.HttpRequest.headers:type_name -> gridjob.v1.HttpRequest.HeadersEntry
-	14, // 18: gridjob.v1.AppendLogsRequest.chunks:type_name -> gridjob.v1.LogChunk
-	1,  // 19: gridjob.v1.SaveCheckpointRequest.attempt:type_name -> gridjob.v1.AttemptRef
-	1,  // 20: gridjob.v1.EmitEventRequest.attempt:type_name -> gridjob.v1.AttemptRef
-	5,  // 21: gridjob.v1.AgentService.Attach:input_type -> gridjob.v1.WorkerMessage
-	13, // 22: gridjob.v1.AgentService.AppendLogs:input_type -> gridjob.v1.AppendLogsRequest
-	16, // 23: gridjob.v1.AgentService.SaveCheckpoint:input_type -> gridjob.v1.SaveCheckpointRequest
-	17, // 24: gridjob.v1.AgentService.EmitEvent:input_type -> gridjob.v1.EmitEventRequest
-	18, // 25: gridjob.v1.AgentService.EndSession:input_type -> gridjob.v1.EndSessionRequest
-	8,  // 26: gridjob.v1.AgentService.Attach:output_type -> gridjob.v1.ServerMessage
-	15, // 27: gridjob.v1.AgentService.AppendLogs:output_type -> gridjob.v1.AppendLogsResponse
-	23, // 28: gridjob.v1.AgentService.SaveCheckpoint:output_type -> google.protobuf.Empty
-	23, // 29: gridjob.v1.AgentService.EmitEvent:output_type -> google.protobuf.Empty
-	23, // 30: gridjob.v1.AgentService.EndSession:output_type -> google.protobuf.Empty
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	20, // 0: gridjob.v1.WorkerSpec.tags:type_name -> gridjob.v1.WorkerSpec.TagsEntry
+	21, // 1: gridjob.v1.WorkerSpec.resources:type_name -> gridjob.v1.WorkerSpec.ResourcesEntry
+	2,  // 2: gridjob.v1.Hello.spec:type_name -> gridjob.v1.WorkerSpec
+	1,  // 3: gridjob.v1.Hello.held:type_name -> gridjob.v1.AttemptRef
+	4,  // 4: gridjob.v1.Hello.position:type_name -> gridjob.v1.Position
+	3,  // 5: gridjob.v1.WorkerMessage.hello:type_name -> gridjob.v1.Hello
+	7,  // 6: gridjob.v1.WorkerMessage.starts:type_name -> gridjob.v1.Start
+	8,  // 7: gridjob.v1.WorkerMessage.results:type_name -> gridjob.v1.Result
+	6,  // 8: gridjob.v1.WorkerMessage.load:type_name -> gridjob.v1.Load
+	0,  // 9: gridjob.v1.Result.outcome:type_name -> gridjob.v1.Outcome
+	22, // 10: gridjob.v1.Result.metrics:type_name -> gridjob.v1.Result.MetricsEntry
+	1,  // 11: gridjob.v1.ServerMessage.stops:type_name -> gridjob.v1.AttemptRef
+	10, // 12: gridjob.v1.ServerMessage.assignments:type_name -> gridjob.v1.Assignment
+	1,  // 13: gridjob.v1.ServerMessage.acks:type_name -> gridjob.v1.AttemptRef
+	4,  // 14: gridjob.v1.ServerMessage.position:type_name -> gridjob.v1.Position
+	12, // 15: gridjob.v1.Assignment.process:type_name -> gridjob.v1.Process
+	13, // 16: gridjob.v1.Assignment.http:type_name -> gridjob.v1.HttpRequest
+	11, // 17: gridjob.v1.Assignment.place:type_name -> gridjob.v1.Place
+	23, // 18: gridjob.v1.Assignment.resources:type_name -> gridjob.v1.Assignment.ResourcesEntry
+	24, // 19: gridjob.v1.Process.env:type_name -> gridjob.v1.Process.EnvEntry
+	25, // 20: gridjob.v1.HttpRequest.headers:type_name -> gridjob.v1.HttpRequest.HeadersEntry
+	15, // 21: gridjob.v1.AppendLogsRequest.chunks:type_name -> gridjob.v1.LogChunk
+	1,  // 22: gridjob.v1.SaveCheckpointRequest.attempt:type_name -> gridjob.v1.AttemptRef
+	1,  // 23: gridjob.v1.EmitEventRequest.attempt:type_name -> gridjob.v1.AttemptRef
+	5,  // 24: gridjob.v1.AgentService.Attach:input_type -> gridjob.v1.WorkerMessage
+	14, // 25: gridjob.v1.AgentService.AppendLogs:input_type -> gridjob.v1.AppendLogsRequest
+	17, // 26: gridjob.v1.AgentService.SaveCheckpoint:input_type -> gridjob.v1.SaveCheckpointRequest
+	18, // 27: gridjob.v1.AgentService.EmitEvent:input_type -> gridjob.v1.EmitEventRequest
+	19, // 28: gridjob.v1.AgentService.EndSession:input_type -> gridjob.v1.EndSessionRequest
+	9,  // 29: gridjob.v1.AgentService.Attach:output_type -> gridjob.v1.ServerMessage
+	16, // 30: gridjob.v1.AgentService.AppendLogs:output_type -> gridjob.v1.AppendLogsResponse
+	26, // 31: gridjob.v1.AgentService.SaveCheckpoint:output_type -> google.protobuf.Empty
+	26, // 32: gridjob.v1.AgentService.EmitEvent:output_type -> google.protobuf.Empty
+	26, // 33: gridjob.v1.AgentService.EndSession:output_type -> google.protobuf.Empty
+	29, // [29:34] is the sub-list for method output_type
+	24, // [24:29] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_v1_agent_proto_init() }
@@ -1816,8 +1989,8 @@ func file_gridjob_v1_agent_proto_init() {
 	if File_gridjob_v1_agent_proto != nil {
 		return
 	}
-	file_gridjob_v1_agent_proto_msgTypes[6].OneofWrappers = []any{}
-	file_gridjob_v1_agent_proto_msgTypes[8].OneofWrappers = []any{
+	file_gridjob_v1_agent_proto_msgTypes[7].OneofWrappers = []any{}
+	file_gridjob_v1_agent_proto_msgTypes[9].OneofWrappers = []any{
 		(*Assignment_Handler)(nil),
 		(*Assignment_Process)(nil),
 		(*Assignment_Http)(nil),
@@ -1829,7 +2002,7 @@ func file_gridjob_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_v1_agent_proto_rawDesc), len(file_gridjob_v1_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1157,11 +1157,14 @@ type Attempt struct {
 	StartedAt  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	FinishedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
 	// succeeded, failed, timed_out, stopped, lost or deferred; empty until the attempt ends.
-	Outcome       string                 `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	ExitCode      *wrapperspb.Int32Value `protobuf:"bytes,6,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
-	Error         string                 `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Outcome  string                 `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	ExitCode *wrapperspb.Int32Value `protobuf:"bytes,6,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	Error    string                 `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	// Of its processes; 0 and null where not known.
+	PeakMemoryBytes int64                `protobuf:"varint,8,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	CpuTime         *durationpb.Duration `protobuf:"bytes,9,opt,name=cpu_time,json=cpuTime,proto3" json:"cpu_time,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -1243,6 +1246,20 @@ func (x *Attempt) GetError() string {
 	return ""
 }
 
+func (x *Attempt) GetPeakMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
+}
+
+func (x *Attempt) GetCpuTime() *durationpb.Duration {
+	if x != nil {
+		return x.CpuTime
+	}
+	return nil
+}
+
 // A run to start.
 type RunSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1259,7 +1276,9 @@ type RunSpec struct {
 	// The run stays pending until then.
 	StartAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_at,json=startAt,proto3" json:"start_at,omitempty"`
 	// The YAML or JSON of one job, to run once without applying it.
-	Definition    string `protobuf:"bytes,6,opt,name=definition,proto3" json:"definition,omitempty"`
+	Definition string `protobuf:"bytes,6,opt,name=definition,proto3" json:"definition,omitempty"`
+	// Replaces the job's, for the run and its steps: -1000 to 1000.
+	Priority      *wrapperspb.Int32Value `protobuf:"bytes,7,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1345,6 +1364,13 @@ func (x *RunSpec) GetDefinition() string {
 		return x.Definition
 	}
 	return ""
+}
+
+func (x *RunSpec) GetPriority() *wrapperspb.Int32Value {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
 }
 
 type isRunSpec_ParamsForm interface {
@@ -2267,7 +2293,7 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"\x04body\x18\x03 \x01(\fR\x04body\x12\x1f\n" +
 	"\vdelivery_id\x18\x04 \x01(\tR\n" +
 	"deliveryId\x12\x14\n" +
-	"\x05proof\x18\x05 \x01(\tR\x05proof\"\x9b\x02\n" +
+	"\x05proof\x18\x05 \x01(\tR\x05proof\"\xfd\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x129\n" +
@@ -2277,7 +2303,9 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"finishedAt\x12\x18\n" +
 	"\aoutcome\x18\x05 \x01(\tR\aoutcome\x128\n" +
 	"\texit_code\x18\x06 \x01(\v2\x1b.google.protobuf.Int32ValueR\bexitCode\x12\x14\n" +
-	"\x05error\x18\a \x01(\tR\x05error\"\x80\x02\n" +
+	"\x05error\x18\a \x01(\tR\x05error\x12*\n" +
+	"\x11peak_memory_bytes\x18\b \x01(\x03R\x0fpeakMemoryBytes\x124\n" +
+	"\bcpu_time\x18\t \x01(\v2\x19.google.protobuf.DurationR\acpuTime\"\xb9\x02\n" +
 	"\aRunSpec\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x121\n" +
 	"\x06params\x18\x02 \x01(\v2\x17.google.protobuf.StructH\x00R\x06params\x12!\n" +
@@ -2287,7 +2315,8 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"\bstart_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\astartAt\x12\x1e\n" +
 	"\n" +
 	"definition\x18\x06 \x01(\tR\n" +
-	"definitionB\r\n" +
+	"definition\x127\n" +
+	"\bpriority\x18\a \x01(\v2\x1b.google.protobuf.Int32ValueR\bpriorityB\r\n" +
 	"\vparams_form\"W\n" +
 	"\x10SubmitRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12%\n" +
@@ -2447,57 +2476,59 @@ var file_gridjob_v1_runs_proto_depIdxs = []int32{
 	27, // 22: gridjob.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
 	27, // 23: gridjob.v1.Attempt.finished_at:type_name -> google.protobuf.Timestamp
 	26, // 24: gridjob.v1.Attempt.exit_code:type_name -> google.protobuf.Int32Value
-	28, // 25: gridjob.v1.RunSpec.params:type_name -> google.protobuf.Struct
-	27, // 26: gridjob.v1.RunSpec.start_at:type_name -> google.protobuf.Timestamp
-	12, // 27: gridjob.v1.SubmitRunRequest.run:type_name -> gridjob.v1.RunSpec
-	12, // 28: gridjob.v1.SubmitRunsRequest.runs:type_name -> gridjob.v1.RunSpec
-	0,  // 29: gridjob.v1.SubmitRunsResponse.runs:type_name -> gridjob.v1.Run
-	16, // 30: gridjob.v1.SubmitRunsResponse.refusals:type_name -> gridjob.v1.Refusal
-	0,  // 31: gridjob.v1.ListRunsResponse.runs:type_name -> gridjob.v1.Run
-	31, // 32: gridjob.v1.WaitRunRequest.timeout:type_name -> google.protobuf.Duration
-	13, // 33: gridjob.v1.RunService.SubmitRun:input_type -> gridjob.v1.SubmitRunRequest
-	14, // 34: gridjob.v1.RunService.SubmitRuns:input_type -> gridjob.v1.SubmitRunsRequest
-	17, // 35: gridjob.v1.RunService.GetRun:input_type -> gridjob.v1.RunRequest
-	18, // 36: gridjob.v1.RunService.ListRuns:input_type -> gridjob.v1.ListRunsRequest
-	20, // 37: gridjob.v1.RunService.WaitRun:input_type -> gridjob.v1.WaitRunRequest
-	17, // 38: gridjob.v1.RunService.ExplainRun:input_type -> gridjob.v1.RunRequest
-	17, // 39: gridjob.v1.RunService.CancelRun:input_type -> gridjob.v1.RunRequest
-	17, // 40: gridjob.v1.RunService.PauseRun:input_type -> gridjob.v1.RunRequest
-	17, // 41: gridjob.v1.RunService.ResumeRun:input_type -> gridjob.v1.RunRequest
-	2,  // 42: gridjob.v1.RunService.GetRunTree:input_type -> gridjob.v1.GetRunTreeRequest
-	4,  // 43: gridjob.v1.RunService.RetryRun:input_type -> gridjob.v1.RetryRunRequest
-	5,  // 44: gridjob.v1.RunService.MarkRun:input_type -> gridjob.v1.MarkRunRequest
-	6,  // 45: gridjob.v1.RunService.SignalRun:input_type -> gridjob.v1.SignalRunRequest
-	7,  // 46: gridjob.v1.RunService.DecideRun:input_type -> gridjob.v1.DecideRunRequest
-	8,  // 47: gridjob.v1.RunService.BackfillJob:input_type -> gridjob.v1.BackfillJobRequest
-	10, // 48: gridjob.v1.RunService.CallWebhook:input_type -> gridjob.v1.CallWebhookRequest
-	17, // 49: gridjob.v1.RunService.DeleteRun:input_type -> gridjob.v1.RunRequest
-	22, // 50: gridjob.v1.RunService.ReadLog:input_type -> gridjob.v1.ReadLogRequest
-	24, // 51: gridjob.v1.RunService.StreamLog:input_type -> gridjob.v1.StreamLogRequest
-	0,  // 52: gridjob.v1.RunService.SubmitRun:output_type -> gridjob.v1.Run
-	15, // 53: gridjob.v1.RunService.SubmitRuns:output_type -> gridjob.v1.SubmitRunsResponse
-	0,  // 54: gridjob.v1.RunService.GetRun:output_type -> gridjob.v1.Run
-	19, // 55: gridjob.v1.RunService.ListRuns:output_type -> gridjob.v1.ListRunsResponse
-	0,  // 56: gridjob.v1.RunService.WaitRun:output_type -> gridjob.v1.Run
-	21, // 57: gridjob.v1.RunService.ExplainRun:output_type -> gridjob.v1.Explanation
-	0,  // 58: gridjob.v1.RunService.CancelRun:output_type -> gridjob.v1.Run
-	0,  // 59: gridjob.v1.RunService.PauseRun:output_type -> gridjob.v1.Run
-	0,  // 60: gridjob.v1.RunService.ResumeRun:output_type -> gridjob.v1.Run
-	3,  // 61: gridjob.v1.RunService.GetRunTree:output_type -> gridjob.v1.RunTree
-	0,  // 62: gridjob.v1.RunService.RetryRun:output_type -> gridjob.v1.Run
-	0,  // 63: gridjob.v1.RunService.MarkRun:output_type -> gridjob.v1.Run
-	0,  // 64: gridjob.v1.RunService.SignalRun:output_type -> gridjob.v1.Run
-	0,  // 65: gridjob.v1.RunService.DecideRun:output_type -> gridjob.v1.Run
-	9,  // 66: gridjob.v1.RunService.BackfillJob:output_type -> gridjob.v1.BackfillJobResponse
-	0,  // 67: gridjob.v1.RunService.CallWebhook:output_type -> gridjob.v1.Run
-	32, // 68: gridjob.v1.RunService.DeleteRun:output_type -> google.protobuf.Empty
-	23, // 69: gridjob.v1.RunService.ReadLog:output_type -> gridjob.v1.LogPage
-	33, // 70: gridjob.v1.RunService.StreamLog:output_type -> google.api.HttpBody
-	52, // [52:71] is the sub-list for method output_type
-	33, // [33:52] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	31, // 25: gridjob.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	28, // 26: gridjob.v1.RunSpec.params:type_name -> google.protobuf.Struct
+	27, // 27: gridjob.v1.RunSpec.start_at:type_name -> google.protobuf.Timestamp
+	26, // 28: gridjob.v1.RunSpec.priority:type_name -> google.protobuf.Int32Value
+	12, // 29: gridjob.v1.SubmitRunRequest.run:type_name -> gridjob.v1.RunSpec
+	12, // 30: gridjob.v1.SubmitRunsRequest.runs:type_name -> gridjob.v1.RunSpec
+	0,  // 31: gridjob.v1.SubmitRunsResponse.runs:type_name -> gridjob.v1.Run
+	16, // 32: gridjob.v1.SubmitRunsResponse.refusals:type_name -> gridjob.v1.Refusal
+	0,  // 33: gridjob.v1.ListRunsResponse.runs:type_name -> gridjob.v1.Run
+	31, // 34: gridjob.v1.WaitRunRequest.timeout:type_name -> google.protobuf.Duration
+	13, // 35: gridjob.v1.RunService.SubmitRun:input_type -> gridjob.v1.SubmitRunRequest
+	14, // 36: gridjob.v1.RunService.SubmitRuns:input_type -> gridjob.v1.SubmitRunsRequest
+	17, // 37: gridjob.v1.RunService.GetRun:input_type -> gridjob.v1.RunRequest
+	18, // 38: gridjob.v1.RunService.ListRuns:input_type -> gridjob.v1.ListRunsRequest
+	20, // 39: gridjob.v1.RunService.WaitRun:input_type -> gridjob.v1.WaitRunRequest
+	17, // 40: gridjob.v1.RunService.ExplainRun:input_type -> gridjob.v1.RunRequest
+	17, // 41: gridjob.v1.RunService.CancelRun:input_type -> gridjob.v1.RunRequest
+	17, // 42: gridjob.v1.RunService.PauseRun:input_type -> gridjob.v1.RunRequest
+	17, // 43: gridjob.v1.RunService.ResumeRun:input_type -> gridjob.v1.RunRequest
+	2,  // 44: gridjob.v1.RunService.GetRunTree:input_type -> gridjob.v1.GetRunTreeRequest
+	4,  // 45: gridjob.v1.RunService.RetryRun:input_type -> gridjob.v1.RetryRunRequest
+	5,  // 46: gridjob.v1.RunService.MarkRun:input_type -> gridjob.v1.MarkRunRequest
+	6,  // 47: gridjob.v1.RunService.SignalRun:input_type -> gridjob.v1.SignalRunRequest
+	7,  // 48: gridjob.v1.RunService.DecideRun:input_type -> gridjob.v1.DecideRunRequest
+	8,  // 49: gridjob.v1.RunService.BackfillJob:input_type -> gridjob.v1.BackfillJobRequest
+	10, // 50: gridjob.v1.RunService.CallWebhook:input_type -> gridjob.v1.CallWebhookRequest
+	17, // 51: gridjob.v1.RunService.DeleteRun:input_type -> gridjob.v1.RunRequest
+	22, // 52: gridjob.v1.RunService.ReadLog:input_type -> gridjob.v1.ReadLogRequest
+	24, // 53: gridjob.v1.RunService.StreamLog:input_type -> gridjob.v1.StreamLogRequest
+	0,  // 54: gridjob.v1.RunService.SubmitRun:output_type -> gridjob.v1.Run
+	15, // 55: gridjob.v1.RunService.SubmitRuns:output_type -> gridjob.v1.SubmitRunsResponse
+	0,  // 56: gridjob.v1.RunService.GetRun:output_type -> gridjob.v1.Run
+	19, // 57: gridjob.v1.RunService.ListRuns:output_type -> gridjob.v1.ListRunsResponse
+	0,  // 58: gridjob.v1.RunService.WaitRun:output_type -> gridjob.v1.Run
+	21, // 59: gridjob.v1.RunService.ExplainRun:output_type -> gridjob.v1.Explanation
+	0,  // 60: gridjob.v1.RunService.CancelRun:output_type -> gridjob.v1.Run
+	0,  // 61: gridjob.v1.RunService.PauseRun:output_type -> gridjob.v1.Run
+	0,  // 62: gridjob.v1.RunService.ResumeRun:output_type -> gridjob.v1.Run
+	3,  // 63: gridjob.v1.RunService.GetRunTree:output_type -> gridjob.v1.RunTree
+	0,  // 64: gridjob.v1.RunService.RetryRun:output_type -> gridjob.v1.Run
+	0,  // 65: gridjob.v1.RunService.MarkRun:output_type -> gridjob.v1.Run
+	0,  // 66: gridjob.v1.RunService.SignalRun:output_type -> gridjob.v1.Run
+	0,  // 67: gridjob.v1.RunService.DecideRun:output_type -> gridjob.v1.Run
+	9,  // 68: gridjob.v1.RunService.BackfillJob:output_type -> gridjob.v1.BackfillJobResponse
+	0,  // 69: gridjob.v1.RunService.CallWebhook:output_type -> gridjob.v1.Run
+	32, // 70: gridjob.v1.RunService.DeleteRun:output_type -> google.protobuf.Empty
+	23, // 71: gridjob.v1.RunService.ReadLog:output_type -> gridjob.v1.LogPage
+	33, // 72: gridjob.v1.RunService.StreamLog:output_type -> google.api.HttpBody
+	54, // [54:73] is the sub-list for method output_type
+	35, // [35:54] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_v1_runs_proto_init() }

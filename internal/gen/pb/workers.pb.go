@@ -11,6 +11,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
+	wrapperspb "google.golang.org/protobuf/types/known/wrapperspb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -43,7 +44,19 @@ type Worker struct {
 	// When it last connected or went offline.
 	Since *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=since,proto3" json:"since,omitempty"`
 	// worker or triggerer. A triggerer's slots are its capacity.
-	Kind          string `protobuf:"bytes,12,opt,name=kind,proto3" json:"kind,omitempty"`
+	Kind string `protobuf:"bytes,12,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Its capacity, and how much of it running attempts have reserved, as in a job file.
+	Resources map[string]string `protobuf:"bytes,13,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Reserved  map[string]string `protobuf:"bytes,14,rep,name=reserved,proto3" json:"reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What it holds a process to, of cpu, memory, processes, disk, network and
+	// user. Any other resource is only reserved.
+	Enforces         []string `protobuf:"bytes,15,rep,name=enforces,proto3" json:"enforces,omitempty"`
+	Weight           int32    `protobuf:"varint,16,opt,name=weight,proto3" json:"weight,omitempty"`
+	ReservedSlots    int32    `protobuf:"varint,17,opt,name=reserved_slots,json=reservedSlots,proto3" json:"reserved_slots,omitempty"`
+	ReservedPriority int32    `protobuf:"varint,18,opt,name=reserved_priority,json=reservedPriority,proto3" json:"reserved_priority,omitempty"`
+	// The latest sample of the share in use, from 0 to 1; null before the first.
+	CpuLoad       *wrapperspb.DoubleValue `protobuf:"bytes,19,opt,name=cpu_load,json=cpuLoad,proto3" json:"cpu_load,omitempty"`
+	MemoryLoad    *wrapperspb.DoubleValue `protobuf:"bytes,20,opt,name=memory_load,json=memoryLoad,proto3" json:"memory_load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -160,6 +173,62 @@ func (x *Worker) GetKind() string {
 		return x.Kind
 	}
 	return ""
+}
+
+func (x *Worker) GetResources() map[string]string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Worker) GetReserved() map[string]string {
+	if x != nil {
+		return x.Reserved
+	}
+	return nil
+}
+
+func (x *Worker) GetEnforces() []string {
+	if x != nil {
+		return x.Enforces
+	}
+	return nil
+}
+
+func (x *Worker) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Worker) GetReservedSlots() int32 {
+	if x != nil {
+		return x.ReservedSlots
+	}
+	return 0
+}
+
+func (x *Worker) GetReservedPriority() int32 {
+	if x != nil {
+		return x.ReservedPriority
+	}
+	return 0
+}
+
+func (x *Worker) GetCpuLoad() *wrapperspb.DoubleValue {
+	if x != nil {
+		return x.CpuLoad
+	}
+	return nil
+}
+
+func (x *Worker) GetMemoryLoad() *wrapperspb.DoubleValue {
+	if x != nil {
+		return x.MemoryLoad
+	}
+	return nil
 }
 
 type ListWorkersRequest struct {
@@ -343,7 +412,7 @@ var File_gridjob_v1_workers_proto protoreflect.FileDescriptor
 const file_gridjob_v1_workers_proto_rawDesc = "" +
 	"\n" +
 	"\x18gridjob/v1/workers.proto\x12\n" +
-	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa7\x03\n" +
+	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1egoogle/protobuf/wrappers.proto\"\xa1\a\n" +
 	"\x06Worker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -359,8 +428,23 @@ const file_gridjob_v1_workers_proto_rawDesc = "" +
 	"\aversion\x18\n" +
 	" \x01(\tR\aversion\x120\n" +
 	"\x05since\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x12\n" +
-	"\x04kind\x18\f \x01(\tR\x04kind\x1a7\n" +
+	"\x04kind\x18\f \x01(\tR\x04kind\x12?\n" +
+	"\tresources\x18\r \x03(\v2!.gridjob.v1.Worker.ResourcesEntryR\tresources\x12<\n" +
+	"\breserved\x18\x0e \x03(\v2 .gridjob.v1.Worker.ReservedEntryR\breserved\x12\x1a\n" +
+	"\benforces\x18\x0f \x03(\tR\benforces\x12\x16\n" +
+	"\x06weight\x18\x10 \x01(\x05R\x06weight\x12%\n" +
+	"\x0ereserved_slots\x18\x11 \x01(\x05R\rreservedSlots\x12+\n" +
+	"\x11reserved_priority\x18\x12 \x01(\x05R\x10reservedPriority\x127\n" +
+	"\bcpu_load\x18\x13 \x01(\v2\x1c.google.protobuf.DoubleValueR\acpuLoad\x12=\n" +
+	"\vmemory_load\x18\x14 \x01(\v2\x1c.google.protobuf.DoubleValueR\n" +
+	"memoryLoad\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rReservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x14\n" +
 	"\x12ListWorkersRequest\"C\n" +
@@ -394,39 +478,46 @@ func file_gridjob_v1_workers_proto_rawDescGZIP() []byte {
 	return file_gridjob_v1_workers_proto_rawDescData
 }
 
-var file_gridjob_v1_workers_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_gridjob_v1_workers_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_gridjob_v1_workers_proto_goTypes = []any{
-	(*Worker)(nil),                // 0: gridjob.v1.Worker
-	(*ListWorkersRequest)(nil),    // 1: gridjob.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),   // 2: gridjob.v1.ListWorkersResponse
-	(*WorkerRequest)(nil),         // 3: gridjob.v1.WorkerRequest
-	(*TagWorkerRequest)(nil),      // 4: gridjob.v1.TagWorkerRequest
-	nil,                           // 5: gridjob.v1.Worker.TagsEntry
-	nil,                           // 6: gridjob.v1.TagWorkerRequest.TagsEntry
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Worker)(nil),                 // 0: gridjob.v1.Worker
+	(*ListWorkersRequest)(nil),     // 1: gridjob.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),    // 2: gridjob.v1.ListWorkersResponse
+	(*WorkerRequest)(nil),          // 3: gridjob.v1.WorkerRequest
+	(*TagWorkerRequest)(nil),       // 4: gridjob.v1.TagWorkerRequest
+	nil,                            // 5: gridjob.v1.Worker.TagsEntry
+	nil,                            // 6: gridjob.v1.Worker.ResourcesEntry
+	nil,                            // 7: gridjob.v1.Worker.ReservedEntry
+	nil,                            // 8: gridjob.v1.TagWorkerRequest.TagsEntry
+	(*timestamppb.Timestamp)(nil),  // 9: google.protobuf.Timestamp
+	(*wrapperspb.DoubleValue)(nil), // 10: google.protobuf.DoubleValue
 }
 var file_gridjob_v1_workers_proto_depIdxs = []int32{
 	5,  // 0: gridjob.v1.Worker.tags:type_name -> gridjob.v1.Worker.TagsEntry
-	7,  // 1: gridjob.v1.Worker.since:type_name -> google.protobuf.Timestamp
-	0,  // 2: gridjob.v1.ListWorkersResponse.workers:type_name -> gridjob.v1.Worker
-	6,  // 3: gridjob.v1.TagWorkerRequest.tags:type_name -> gridjob.v1.TagWorkerRequest.TagsEntry
-	1,  // 4: gridjob.v1.WorkerService.ListWorkers:input_type -> gridjob.v1.ListWorkersRequest
-	3,  // 5: gridjob.v1.WorkerService.GetWorker:input_type -> gridjob.v1.WorkerRequest
-	4,  // 6: gridjob.v1.WorkerService.TagWorker:input_type -> gridjob.v1.TagWorkerRequest
-	3,  // 7: gridjob.v1.WorkerService.DrainWorker:input_type -> gridjob.v1.WorkerRequest
-	3,  // 8: gridjob.v1.WorkerService.DisableWorker:input_type -> gridjob.v1.WorkerRequest
-	3,  // 9: gridjob.v1.WorkerService.EnableWorker:input_type -> gridjob.v1.WorkerRequest
-	2,  // 10: gridjob.v1.WorkerService.ListWorkers:output_type -> gridjob.v1.ListWorkersResponse
-	0,  // 11: gridjob.v1.WorkerService.GetWorker:output_type -> gridjob.v1.Worker
-	0,  // 12: gridjob.v1.WorkerService.TagWorker:output_type -> gridjob.v1.Worker
-	0,  // 13: gridjob.v1.WorkerService.DrainWorker:output_type -> gridjob.v1.Worker
-	0,  // 14: gridjob.v1.WorkerService.DisableWorker:output_type -> gridjob.v1.Worker
-	0,  // 15: gridjob.v1.WorkerService.EnableWorker:output_type -> gridjob.v1.Worker
-	10, // [10:16] is the sub-list for method output_type
-	4,  // [4:10] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	9,  // 1: gridjob.v1.Worker.since:type_name -> google.protobuf.Timestamp
+	6,  // 2: gridjob.v1.Worker.resources:type_name -> gridjob.v1.Worker.ResourcesEntry
+	7,  // 3: gridjob.v1.Worker.reserved:type_name -> gridjob.v1.Worker.ReservedEntry
+	10, // 4: gridjob.v1.Worker.cpu_load:type_name -> google.protobuf.DoubleValue
+	10, // 5: gridjob.v1.Worker.memory_load:type_name -> google.protobuf.DoubleValue
+	0,  // 6: gridjob.v1.ListWorkersResponse.workers:type_name -> gridjob.v1.Worker
+	8,  // 7: gridjob.v1.TagWorkerRequest.tags:type_name -> gridjob.v1.TagWorkerRequest.TagsEntry
+	1,  // 8: gridjob.v1.WorkerService.ListWorkers:input_type -> gridjob.v1.ListWorkersRequest
+	3,  // 9: gridjob.v1.WorkerService.GetWorker:input_type -> gridjob.v1.WorkerRequest
+	4,  // 10: gridjob.v1.WorkerService.TagWorker:input_type -> gridjob.v1.TagWorkerRequest
+	3,  // 11: gridjob.v1.WorkerService.DrainWorker:input_type -> gridjob.v1.WorkerRequest
+	3,  // 12: gridjob.v1.WorkerService.DisableWorker:input_type -> gridjob.v1.WorkerRequest
+	3,  // 13: gridjob.v1.WorkerService.EnableWorker:input_type -> gridjob.v1.WorkerRequest
+	2,  // 14: gridjob.v1.WorkerService.ListWorkers:output_type -> gridjob.v1.ListWorkersResponse
+	0,  // 15: gridjob.v1.WorkerService.GetWorker:output_type -> gridjob.v1.Worker
+	0,  // 16: gridjob.v1.WorkerService.TagWorker:output_type -> gridjob.v1.Worker
+	0,  // 17: gridjob.v1.WorkerService.DrainWorker:output_type -> gridjob.v1.Worker
+	0,  // 18: gridjob.v1.WorkerService.DisableWorker:output_type -> gridjob.v1.Worker
+	0,  // 19: gridjob.v1.WorkerService.EnableWorker:output_type -> gridjob.v1.Worker
+	14, // [14:20] is the sub-list for method output_type
+	8,  // [8:14] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_v1_workers_proto_init() }
@@ -440,7 +531,7 @@ func file_gridjob_v1_workers_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_v1_workers_proto_rawDesc), len(file_gridjob_v1_workers_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

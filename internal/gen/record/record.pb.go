@@ -51,6 +51,7 @@ type Run struct {
 	Instants      int64              `protobuf:"varint,21,opt,name=instants,proto3" json:"instants,omitempty"`
 	Attempts      []*Attempt         `protobuf:"bytes,22,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	Flow          *Flow              `protobuf:"bytes,23,opt,name=flow,proto3" json:"flow,omitempty"`
+	Claims        *Claims            `protobuf:"bytes,24,opt,name=claims,proto3" json:"claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +247,226 @@ func (x *Run) GetFlow() *Flow {
 	return nil
 }
 
+func (x *Run) GetClaims() *Claims {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+type Claims struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Priority      *int32                 `protobuf:"varint,1,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	Keyed         bool                   `protobuf:"varint,2,opt,name=keyed,proto3" json:"keyed,omitempty"`
+	Concurrency   string                 `protobuf:"bytes,3,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	Rate          string                 `protobuf:"bytes,4,opt,name=rate,proto3" json:"rate,omitempty"`
+	Routing       string                 `protobuf:"bytes,5,opt,name=routing,proto3" json:"routing,omitempty"`
+	Fair          string                 `protobuf:"bytes,6,opt,name=fair,proto3" json:"fair,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Claims) Reset() {
+	*x = Claims{}
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Claims) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Claims) ProtoMessage() {}
+
+func (x *Claims) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Claims.ProtoReflect.Descriptor instead.
+func (*Claims) Descriptor() ([]byte, []int) {
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Claims) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+func (x *Claims) GetKeyed() bool {
+	if x != nil {
+		return x.Keyed
+	}
+	return false
+}
+
+func (x *Claims) GetConcurrency() string {
+	if x != nil {
+		return x.Concurrency
+	}
+	return ""
+}
+
+func (x *Claims) GetRate() string {
+	if x != nil {
+		return x.Rate
+	}
+	return ""
+}
+
+func (x *Claims) GetRouting() string {
+	if x != nil {
+		return x.Routing
+	}
+	return ""
+}
+
+func (x *Claims) GetFair() string {
+	if x != nil {
+		return x.Fair
+	}
+	return ""
+}
+
+type Namespace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Weight        int32                  `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"`
+	Ordering      string                 `protobuf:"bytes,2,opt,name=ordering,proto3" json:"ordering,omitempty"`
+	MaxRunning    int32                  `protobuf:"varint,3,opt,name=max_running,json=maxRunning,proto3" json:"max_running,omitempty"`
+	Quota         map[string]int64       `protobuf:"bytes,4,rep,name=quota,proto3" json:"quota,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	MaxLive       int32                  `protobuf:"varint,5,opt,name=max_live,json=maxLive,proto3" json:"max_live,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Namespace) Reset() {
+	*x = Namespace{}
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Namespace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Namespace) ProtoMessage() {}
+
+func (x *Namespace) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Namespace.ProtoReflect.Descriptor instead.
+func (*Namespace) Descriptor() ([]byte, []int) {
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Namespace) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Namespace) GetOrdering() string {
+	if x != nil {
+		return x.Ordering
+	}
+	return ""
+}
+
+func (x *Namespace) GetMaxRunning() int32 {
+	if x != nil {
+		return x.MaxRunning
+	}
+	return 0
+}
+
+func (x *Namespace) GetQuota() map[string]int64 {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
+func (x *Namespace) GetMaxLive() int32 {
+	if x != nil {
+		return x.MaxLive
+	}
+	return 0
+}
+
+// The recent starts under one rate key: counts[i] of them by times[i].
+type Rate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Times         []int64                `protobuf:"varint,1,rep,packed,name=times,proto3" json:"times,omitempty"`
+	Counts        []int32                `protobuf:"varint,2,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rate) Reset() {
+	*x = Rate{}
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rate) ProtoMessage() {}
+
+func (x *Rate) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rate.ProtoReflect.Descriptor instead.
+func (*Rate) Descriptor() ([]byte, []int) {
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Rate) GetTimes() []int64 {
+	if x != nil {
+		return x.Times
+	}
+	return nil
+}
+
+func (x *Rate) GetCounts() []int32 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
 type Flow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A run.Kind.
@@ -281,7 +502,7 @@ type Flow struct {
 
 func (x *Flow) Reset() {
 	*x = Flow{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[1]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +514,7 @@ func (x *Flow) String() string {
 func (*Flow) ProtoMessage() {}
 
 func (x *Flow) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[1]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +527,7 @@ func (x *Flow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flow.ProtoReflect.Descriptor instead.
 func (*Flow) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Flow) GetKind() uint32 {
@@ -482,7 +703,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[2]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +715,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[2]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +728,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Pack) GetIds() []int64 {
@@ -537,13 +758,15 @@ type Attempt struct {
 	Error    string `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
 	// The sequence of the last checkpoint that the attempt saved.
 	Saves         int64 `protobuf:"varint,9,opt,name=saves,proto3" json:"saves,omitempty"`
+	PeakMemory    int64 `protobuf:"varint,10,opt,name=peak_memory,json=peakMemory,proto3" json:"peak_memory,omitempty"`
+	CpuTime       int64 `protobuf:"varint,11,opt,name=cpu_time,json=cpuTime,proto3" json:"cpu_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[3]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +778,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[3]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +791,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -634,6 +857,20 @@ func (x *Attempt) GetSaves() int64 {
 	return 0
 }
 
+func (x *Attempt) GetPeakMemory() int64 {
+	if x != nil {
+		return x.PeakMemory
+	}
+	return 0
+}
+
+func (x *Attempt) GetCpuTime() int64 {
+	if x != nil {
+		return x.CpuTime
+	}
+	return 0
+}
+
 type Job struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       int32                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -648,7 +885,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[4]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +897,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[4]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +910,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Job) GetVersion() int32 {
@@ -728,7 +965,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[5]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +977,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[5]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +990,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Span) GetFrom() int64 {
@@ -771,28 +1008,33 @@ func (x *Span) GetTo() int64 {
 }
 
 type Worker struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Session       string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
-	Slots         int32                  `protobuf:"varint,2,opt,name=slots,proto3" json:"slots,omitempty"`
-	DeclaredTags  map[string]string      `protobuf:"bytes,3,rep,name=declared_tags,json=declaredTags,proto3" json:"declared_tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Queues        []string               `protobuf:"bytes,4,rep,name=queues,proto3" json:"queues,omitempty"`
-	Namespaces    []string               `protobuf:"bytes,5,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
-	Capabilities  []string               `protobuf:"bytes,6,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
-	Exclusive     bool                   `protobuf:"varint,7,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
-	Version       string                 `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
-	Tags          map[string]string      `protobuf:"bytes,9,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Drained       bool                   `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
-	Disabled      bool                   `protobuf:"varint,11,opt,name=disabled,proto3" json:"disabled,omitempty"`
-	Online        bool                   `protobuf:"varint,12,opt,name=online,proto3" json:"online,omitempty"`
-	Since         int64                  `protobuf:"varint,13,opt,name=since,proto3" json:"since,omitempty"`
-	Triggerer     bool                   `protobuf:"varint,14,opt,name=triggerer,proto3" json:"triggerer,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Session          string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	Slots            int32                  `protobuf:"varint,2,opt,name=slots,proto3" json:"slots,omitempty"`
+	DeclaredTags     map[string]string      `protobuf:"bytes,3,rep,name=declared_tags,json=declaredTags,proto3" json:"declared_tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Queues           []string               `protobuf:"bytes,4,rep,name=queues,proto3" json:"queues,omitempty"`
+	Namespaces       []string               `protobuf:"bytes,5,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	Capabilities     []string               `protobuf:"bytes,6,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	Exclusive        bool                   `protobuf:"varint,7,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Version          string                 `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	Tags             map[string]string      `protobuf:"bytes,9,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Drained          bool                   `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
+	Disabled         bool                   `protobuf:"varint,11,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	Online           bool                   `protobuf:"varint,12,opt,name=online,proto3" json:"online,omitempty"`
+	Since            int64                  `protobuf:"varint,13,opt,name=since,proto3" json:"since,omitempty"`
+	Triggerer        bool                   `protobuf:"varint,14,opt,name=triggerer,proto3" json:"triggerer,omitempty"`
+	Resources        map[string]int64       `protobuf:"bytes,15,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Enforces         []string               `protobuf:"bytes,16,rep,name=enforces,proto3" json:"enforces,omitempty"`
+	Weight           int32                  `protobuf:"varint,17,opt,name=weight,proto3" json:"weight,omitempty"`
+	ReservedSlots    int32                  `protobuf:"varint,18,opt,name=reserved_slots,json=reservedSlots,proto3" json:"reserved_slots,omitempty"`
+	ReservedPriority int32                  `protobuf:"varint,19,opt,name=reserved_priority,json=reservedPriority,proto3" json:"reserved_priority,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[6]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +1046,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[6]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +1059,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Worker) GetSession() string {
@@ -918,6 +1160,41 @@ func (x *Worker) GetTriggerer() bool {
 	return false
 }
 
+func (x *Worker) GetResources() map[string]int64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Worker) GetEnforces() []string {
+	if x != nil {
+		return x.Enforces
+	}
+	return nil
+}
+
+func (x *Worker) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Worker) GetReservedSlots() int32 {
+	if x != nil {
+		return x.ReservedSlots
+	}
+	return 0
+}
+
+func (x *Worker) GetReservedPriority() int32 {
+	if x != nil {
+		return x.ReservedPriority
+	}
+	return 0
+}
+
 type Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Runs          []int64                `protobuf:"varint,1,rep,packed,name=runs,proto3" json:"runs,omitempty"`
@@ -928,7 +1205,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[7]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1217,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_record_v1_record_proto_msgTypes[7]
+	mi := &file_gridjob_record_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1230,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_gridjob_record_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Key) GetRuns() []int64 {
@@ -974,7 +1251,7 @@ var File_gridjob_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1egridjob/record/v1/record.proto\x12\x11gridjob.record.v1\"\x86\x06\n" +
+	"\x1egridjob/record/v1/record.proto\x12\x11gridjob.record.v1\"\xb9\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
@@ -1007,10 +1284,33 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\ametrics\x18\x14 \x03(\v2#.gridjob.record.v1.Run.MetricsEntryR\ametrics\x12\x1a\n" +
 	"\binstants\x18\x15 \x01(\x03R\binstants\x126\n" +
 	"\battempts\x18\x16 \x03(\v2\x1a.gridjob.record.v1.AttemptR\battempts\x12+\n" +
-	"\x04flow\x18\x17 \x01(\v2\x17.gridjob.record.v1.FlowR\x04flow\x1a:\n" +
+	"\x04flow\x18\x17 \x01(\v2\x17.gridjob.record.v1.FlowR\x04flow\x121\n" +
+	"\x06claims\x18\x18 \x01(\v2\x19.gridjob.record.v1.ClaimsR\x06claims\x1a:\n" +
 	"\fMetricsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x84\x05\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xb0\x01\n" +
+	"\x06Claims\x12\x1f\n" +
+	"\bpriority\x18\x01 \x01(\x05H\x00R\bpriority\x88\x01\x01\x12\x14\n" +
+	"\x05keyed\x18\x02 \x01(\bR\x05keyed\x12 \n" +
+	"\vconcurrency\x18\x03 \x01(\tR\vconcurrency\x12\x12\n" +
+	"\x04rate\x18\x04 \x01(\tR\x04rate\x12\x18\n" +
+	"\arouting\x18\x05 \x01(\tR\arouting\x12\x12\n" +
+	"\x04fair\x18\x06 \x01(\tR\x04fairB\v\n" +
+	"\t_priority\"\xf4\x01\n" +
+	"\tNamespace\x12\x16\n" +
+	"\x06weight\x18\x01 \x01(\x05R\x06weight\x12\x1a\n" +
+	"\bordering\x18\x02 \x01(\tR\bordering\x12\x1f\n" +
+	"\vmax_running\x18\x03 \x01(\x05R\n" +
+	"maxRunning\x12=\n" +
+	"\x05quota\x18\x04 \x03(\v2'.gridjob.record.v1.Namespace.QuotaEntryR\x05quota\x12\x19\n" +
+	"\bmax_live\x18\x05 \x01(\x05R\amaxLive\x1a8\n" +
+	"\n" +
+	"QuotaEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"4\n" +
+	"\x04Rate\x12\x14\n" +
+	"\x05times\x18\x01 \x03(\x03R\x05times\x12\x16\n" +
+	"\x06counts\x18\x02 \x03(\x05R\x06counts\"\x84\x05\n" +
 	"\x04Flow\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x03R\x06parent\x12\x12\n" +
@@ -1041,7 +1341,7 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\",\n" +
 	"\x04Pack\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x12\n" +
-	"\x04runs\x18\x02 \x03(\fR\x04runs\"\x89\x02\n" +
+	"\x04runs\x18\x02 \x03(\fR\x04runs\"\xc5\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x18\n" +
@@ -1053,7 +1353,11 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\aoutcome\x18\x06 \x01(\rR\aoutcome\x12 \n" +
 	"\texit_code\x18\a \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
 	"\x05error\x18\b \x01(\tR\x05error\x12\x14\n" +
-	"\x05saves\x18\t \x01(\x03R\x05savesB\f\n" +
+	"\x05saves\x18\t \x01(\x03R\x05saves\x12\x1f\n" +
+	"\vpeak_memory\x18\n" +
+	" \x01(\x03R\n" +
+	"peakMemory\x12\x19\n" +
+	"\bcpu_time\x18\v \x01(\x03R\acpuTimeB\f\n" +
 	"\n" +
 	"_exit_code\"\xae\x01\n" +
 	"\x03Job\x12\x18\n" +
@@ -1065,7 +1369,7 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\x05fired\x18\x06 \x03(\v2\x17.gridjob.record.v1.SpanR\x05fired\"*\n" +
 	"\x04Span\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
-	"\x02to\x18\x02 \x01(\x03R\x02to\"\xd3\x04\n" +
+	"\x02to\x18\x02 \x01(\x03R\x02to\"\xe1\x06\n" +
 	"\x06Worker\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12P\n" +
@@ -1083,13 +1387,21 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\bdisabled\x18\v \x01(\bR\bdisabled\x12\x16\n" +
 	"\x06online\x18\f \x01(\bR\x06online\x12\x14\n" +
 	"\x05since\x18\r \x01(\x03R\x05since\x12\x1c\n" +
-	"\ttriggerer\x18\x0e \x01(\bR\ttriggerer\x1a?\n" +
+	"\ttriggerer\x18\x0e \x01(\bR\ttriggerer\x12F\n" +
+	"\tresources\x18\x0f \x03(\v2(.gridjob.record.v1.Worker.ResourcesEntryR\tresources\x12\x1a\n" +
+	"\benforces\x18\x10 \x03(\tR\benforces\x12\x16\n" +
+	"\x06weight\x18\x11 \x01(\x05R\x06weight\x12%\n" +
+	"\x0ereserved_slots\x18\x12 \x01(\x05R\rreservedSlots\x12+\n" +
+	"\x11reserved_priority\x18\x13 \x01(\x05R\x10reservedPriority\x1a?\n" +
 	"\x11DeclaredTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\";\n" +
 	"\x03Key\x12\x12\n" +
 	"\x04runs\x18\x01 \x03(\x03R\x04runs\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprintB0Z.github.com/gridjob/gridjob/internal/gen/recordb\x06proto3"
@@ -1106,34 +1418,42 @@ func file_gridjob_record_v1_record_proto_rawDescGZIP() []byte {
 	return file_gridjob_record_v1_record_proto_rawDescData
 }
 
-var file_gridjob_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_gridjob_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_gridjob_record_v1_record_proto_goTypes = []any{
-	(*Run)(nil),     // 0: gridjob.record.v1.Run
-	(*Flow)(nil),    // 1: gridjob.record.v1.Flow
-	(*Pack)(nil),    // 2: gridjob.record.v1.Pack
-	(*Attempt)(nil), // 3: gridjob.record.v1.Attempt
-	(*Job)(nil),     // 4: gridjob.record.v1.Job
-	(*Span)(nil),    // 5: gridjob.record.v1.Span
-	(*Worker)(nil),  // 6: gridjob.record.v1.Worker
-	(*Key)(nil),     // 7: gridjob.record.v1.Key
-	nil,             // 8: gridjob.record.v1.Run.MetricsEntry
-	nil,             // 9: gridjob.record.v1.Flow.SignalsEntry
-	nil,             // 10: gridjob.record.v1.Worker.DeclaredTagsEntry
-	nil,             // 11: gridjob.record.v1.Worker.TagsEntry
+	(*Run)(nil),       // 0: gridjob.record.v1.Run
+	(*Claims)(nil),    // 1: gridjob.record.v1.Claims
+	(*Namespace)(nil), // 2: gridjob.record.v1.Namespace
+	(*Rate)(nil),      // 3: gridjob.record.v1.Rate
+	(*Flow)(nil),      // 4: gridjob.record.v1.Flow
+	(*Pack)(nil),      // 5: gridjob.record.v1.Pack
+	(*Attempt)(nil),   // 6: gridjob.record.v1.Attempt
+	(*Job)(nil),       // 7: gridjob.record.v1.Job
+	(*Span)(nil),      // 8: gridjob.record.v1.Span
+	(*Worker)(nil),    // 9: gridjob.record.v1.Worker
+	(*Key)(nil),       // 10: gridjob.record.v1.Key
+	nil,               // 11: gridjob.record.v1.Run.MetricsEntry
+	nil,               // 12: gridjob.record.v1.Namespace.QuotaEntry
+	nil,               // 13: gridjob.record.v1.Flow.SignalsEntry
+	nil,               // 14: gridjob.record.v1.Worker.DeclaredTagsEntry
+	nil,               // 15: gridjob.record.v1.Worker.TagsEntry
+	nil,               // 16: gridjob.record.v1.Worker.ResourcesEntry
 }
 var file_gridjob_record_v1_record_proto_depIdxs = []int32{
-	8,  // 0: gridjob.record.v1.Run.metrics:type_name -> gridjob.record.v1.Run.MetricsEntry
-	3,  // 1: gridjob.record.v1.Run.attempts:type_name -> gridjob.record.v1.Attempt
-	1,  // 2: gridjob.record.v1.Run.flow:type_name -> gridjob.record.v1.Flow
-	9,  // 3: gridjob.record.v1.Flow.signals:type_name -> gridjob.record.v1.Flow.SignalsEntry
-	5,  // 4: gridjob.record.v1.Job.fired:type_name -> gridjob.record.v1.Span
-	10, // 5: gridjob.record.v1.Worker.declared_tags:type_name -> gridjob.record.v1.Worker.DeclaredTagsEntry
-	11, // 6: gridjob.record.v1.Worker.tags:type_name -> gridjob.record.v1.Worker.TagsEntry
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	11, // 0: gridjob.record.v1.Run.metrics:type_name -> gridjob.record.v1.Run.MetricsEntry
+	6,  // 1: gridjob.record.v1.Run.attempts:type_name -> gridjob.record.v1.Attempt
+	4,  // 2: gridjob.record.v1.Run.flow:type_name -> gridjob.record.v1.Flow
+	1,  // 3: gridjob.record.v1.Run.claims:type_name -> gridjob.record.v1.Claims
+	12, // 4: gridjob.record.v1.Namespace.quota:type_name -> gridjob.record.v1.Namespace.QuotaEntry
+	13, // 5: gridjob.record.v1.Flow.signals:type_name -> gridjob.record.v1.Flow.SignalsEntry
+	8,  // 6: gridjob.record.v1.Job.fired:type_name -> gridjob.record.v1.Span
+	14, // 7: gridjob.record.v1.Worker.declared_tags:type_name -> gridjob.record.v1.Worker.DeclaredTagsEntry
+	15, // 8: gridjob.record.v1.Worker.tags:type_name -> gridjob.record.v1.Worker.TagsEntry
+	16, // 9: gridjob.record.v1.Worker.resources:type_name -> gridjob.record.v1.Worker.ResourcesEntry
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_record_v1_record_proto_init() }
@@ -1141,14 +1461,15 @@ func file_gridjob_record_v1_record_proto_init() {
 	if File_gridjob_record_v1_record_proto != nil {
 		return
 	}
-	file_gridjob_record_v1_record_proto_msgTypes[3].OneofWrappers = []any{}
+	file_gridjob_record_v1_record_proto_msgTypes[1].OneofWrappers = []any{}
+	file_gridjob_record_v1_record_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_record_v1_record_proto_rawDesc), len(file_gridjob_record_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
