@@ -18,6 +18,9 @@ func (s *site) call() {
 	if s.node.Call == s.job.Name {
 		s.fault(errors.New("a job cannot call itself"), "job")
 	}
+	if s.node.With != nil {
+		s.node.with = s.object(s.node.With, "job", "params")
+	}
 	s.calls = append(s.calls, call{s.node, s.path})
 }
 

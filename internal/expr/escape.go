@@ -64,12 +64,12 @@ func asURL(t *template) error {
 	return job.CheckURL(t.skeleton())
 }
 
-// asDatabaseURL leaves alone a form such as sqlite:PATH, which has no parts to keep apart.
+// asDatabaseURL leaves alone the path of sqlite:PATH, which is not percent-escaped.
 func asDatabaseURL(t *template) error {
-	if t.head == "" || strings.Contains(t.head, "://") {
-		escapeAsURL(t)
-	} else {
+	if strings.HasPrefix(t.head, "sqlite:") {
 		t.escapeWith(verbatim)
+	} else {
+		escapeAsURL(t)
 	}
 	return nil
 }

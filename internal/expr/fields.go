@@ -53,11 +53,10 @@ func (s *site) action() {
 	if a.Wait != nil {
 		s.wait(a.Wait)
 	}
-	if a.With != nil {
-		s.node.with = s.object(a.With, "params")
-	}
 	if a.Call != "" {
 		s.call()
+	} else if a.With != nil {
+		s.node.with = s.object(a.With, "params")
 	}
 }
 

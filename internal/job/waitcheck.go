@@ -52,9 +52,9 @@ var waitKinds = []struct {
 	{"duration", func(w *Wait) bool { return w.Duration != "" }, func(w *Wait) error { return CheckDuration(w.Duration) }},
 	{"until", func(w *Wait) bool { return w.Until != "" }, func(w *Wait) error { return CheckInstant(w.Until) }},
 	{"signal", func(w *Wait) bool { return w.Signal != "" }, func(w *Wait) error { return CheckName("signal", w.Signal) }},
-	{"approval", func(w *Wait) bool { return w.Approval != "" }, func(w *Wait) error { return checkText(w.Approval) }},
+	{"approval", func(w *Wait) bool { return w.Approval != "" }, func(w *Wait) error { return CheckText(w.Approval) }},
 	{"job", func(w *Wait) bool { return w.Job != "" }, func(w *Wait) error { return CheckName("job's name", w.Job) }},
-	{"file", func(w *Wait) bool { return w.File != "" }, func(w *Wait) error { return checkText(w.File) }},
+	{"file", func(w *Wait) bool { return w.File != "" }, func(w *Wait) error { return CheckText(w.File) }},
 	{"http", func(w *Wait) bool { return w.HTTP != nil }, func(w *Wait) error { return w.HTTP.check() }},
 	{"sql", func(w *Wait) bool { return w.SQL != nil }, func(w *Wait) error { return w.SQL.check() }},
 	{"trigger", func(w *Wait) bool { return w.Trigger != "" }, func(w *Wait) error { return CheckName("trigger", w.Trigger) }},
@@ -72,7 +72,8 @@ func CheckInstant(text string) error {
 	return err
 }
 
-func checkText(text string) error {
+// CheckText refuses a wait's question, path or query that is blank or holds a NUL.
+func CheckText(text string) error {
 	switch {
 	case strings.TrimSpace(text) == "":
 		return errors.New("is empty")
@@ -92,10 +93,10 @@ func (h *HTTP) check() error {
 }
 
 func (s *SQL) check() error {
-	if err := checkText(s.URL); err != nil {
+	if err := CheckText(s.URL); err != nil {
 		return fmt.Errorf("the URL %w", err)
 	}
-	if err := checkText(s.Query); err != nil {
+	if err := CheckText(s.Query); err != nil {
 		return fmt.Errorf("the query %w", err)
 	}
 	return nil

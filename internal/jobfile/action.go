@@ -12,12 +12,9 @@ import (
 	"github.com/gridjob/gridjob/internal/job"
 )
 
-var (
-	actions     = []string{"run", "exec", "http", "handler"}
-	processes   = []string{"run", "exec"}
-	actionNeeds = map[string][]string{"shell": {"run"}, "dir": processes, "env": processes, "stdin": processes}
-)
+var actions = []string{"run", "exec", "http", "handler", "wait", "job", "steps"}
 
+// actionFields are all of an action's but steps.
 var actionFields = []field[job.Action]{
 	newField("run", checked(processText, notBlank), func(a *job.Action) *string { return &a.Run },
 		"A script for the shell. It cannot hold ${{ }}: params reach it as PARAM_ variables."),
@@ -27,14 +24,38 @@ var actionFields = []field[job.Action]{
 		"A request. A status outside 2xx is a failure."),
 	newField("handler", nameOf("handler"), func(a *job.Action) *string { return &a.Handler },
 		"A function that a Go worker registered."),
+	newField("wait", waitForm, func(a *job.Action) **job.Wait { return &a.Wait },
+		"Something to wait for, without a worker's slot."),
+	{"job", callForm.schema.with("description", "Another job of the namespace, to run as a child."), readCall},
+	newField("outputs", valuesForm, func(a *job.Action) *job.Values { return &a.Outputs },
+		"The outputs of steps, whose expressions can read any of those steps."),
 	newField("shell", shellForm, func(a *job.Action) *[]string { return &a.Shell },
 		"The interpreter of run, with its arguments. Default: bash -eo pipefail."),
 	newField("dir", processText, func(a *job.Action) *string { return &a.Dir },
 		"The process's working directory."),
 	newField("env", mapOf[map[string]string](envNames, processText), func(a *job.Action) *map[string]string { return &a.Env },
-		"Environment variables for the process."),
+		"Environment variables for the process, or for those of steps."),
 	newField("stdin", text, func(a *job.Action) *string { return &a.Stdin },
 		"The process's standard input."),
+}
+
+var callForm = object[job.Action]{
+	what: "a job's name, or a mapping with name and params",
+	fields: []field[job.Action]{
+		newField("name", nameOf("job's name"), func(a *job.Action) *string { return &a.Call },
+			"The job to call."),
+		newField("params", valuesForm, func(a *job.Action) *job.Values { return &a.With },
+			"The params that it is given."),
+	},
+	required: []string{"name"},
+	short:    "name",
+}.form()
+
+func readCall(v *value, into *job.Action) {
+	call := orZero(callForm).read(v)
+	if into.Call = call.Call; call.With != nil {
+		into.With = call.With
+	}
 }
 
 var processText = checked(text, func(s string) error {
@@ -86,28 +107,36 @@ var envNames = keys{
 	},
 }
 
-var requestForm = object[job.HTTP]{
-	what: "a URL, or a mapping with url",
-	fields: []field[job.HTTP]{
-		newField("method", methodForm, func(h *job.HTTP) *string { return &h.Method },
-			"Default: GET, or POST when there is a body."),
-		newField("url", checked(checked(text, notBlank), unlessTemplate(job.CheckURL)), func(h *job.HTTP) *string { return &h.URL },
-			"An http:// or https:// URL."),
-		newField("headers", mapOf[map[string]string](headerNames, checked(text, unlessTemplate(job.CheckHeaderValue))),
-			func(h *job.HTTP) *map[string]string { return &h.Headers },
-			"The request's headers."),
-		newField("body", text, func(h *job.HTTP) *string { return &h.Body },
-			"The request's body, as text."),
-	},
-	required: "url",
-	short:    "url",
-	finish: func(_ *value, h *job.HTTP) *job.HTTP {
-		if h.Method == http.MethodGet && h.Body == "" || h.Method == http.MethodPost && h.Body != "" {
-			h.Method = ""
-		}
-		return h
-	},
-}.form()
+var requestForm = newRequestForm("Default: GET, or POST when there is a body.", func(_ *value, h *job.HTTP) *job.HTTP {
+	if h.Method == http.MethodGet && h.Body == "" || h.Method == http.MethodPost && h.Body != "" {
+		h.Method = ""
+	}
+	return h
+})
+
+func newRequestForm(methodDoc string, finish func(*value, *job.HTTP) *job.HTTP) form[*job.HTTP] {
+	return object[job.HTTP]{
+		what: "a URL, or a mapping with url",
+		fields: []field[job.HTTP]{
+			newField("method", methodForm, func(h *job.HTTP) *string { return &h.Method }, methodDoc),
+			newField("url", templateOr(job.CheckURL), func(h *job.HTTP) *string { return &h.URL },
+				"An http:// or https:// URL."),
+			newField("headers", mapOf[map[string]string](headerNames, checked(text, unlessTemplate(job.CheckHeaderValue))),
+				func(h *job.HTTP) *map[string]string { return &h.Headers },
+				"The request's headers."),
+			newField("body", text, func(h *job.HTTP) *string { return &h.Body },
+				"The request's body, as text."),
+		},
+		required: []string{"url"},
+		short:    "url",
+		finish:   finish,
+	}.form()
+}
+
+// templateOr is text that holds expressions, or else passes check.
+func templateOr(check func(string) error) form[string] {
+	return checked(someText, unlessTemplate(check))
+}
 
 // unlessTemplate leaves text with expressions to expr.Compile.
 func unlessTemplate(check func(string) error) func(string) error {

@@ -54,6 +54,27 @@ func listOf[V any](what string, item form[V]) form[[]V] {
 	}}
 }
 
+// oneOrMore is a list whose only item may also stand alone. It is nil after a fault in any item.
+func oneOrMore[V any](what string, item form[V]) form[[]V] {
+	list := listOf(what, item)
+	return orZero(optional(form[[]V]{anyOf(item.schema, list.schema), func(v *value) []V {
+		if v.isText() {
+			return []V{item.read(v)}
+		}
+		return list.read(v)
+	}}))
+}
+
+// orZero is f with the zero value in place of nil.
+func orZero[V any](f form[*V]) form[V] {
+	return form[V]{f.schema, func(v *value) (zero V) {
+		if read := f.read(v); read != nil {
+			return *read
+		}
+		return zero
+	}}
+}
+
 // keys describes the keys of a mapping that the user chooses.
 type keys struct {
 	schema schema
@@ -114,13 +135,13 @@ type object[T any] struct {
 	what   string
 	fields []field[T]
 	// required must be given, and so must exactly one of oneOf.
-	required string
+	required []string
 	oneOf    []string
 	// needs lists the fields that do nothing without one of some others.
 	needs map[string][]string
 	// short is the field that a lone scalar stands for.
 	short string
-	// finish checks the fields against each other, and returns the result.
+	// finish, if set, checks the fields against each other, and returns the result.
 	finish func(v *value, read *T) *T
 }
 
@@ -151,14 +172,19 @@ func (o object[T]) read(v *value) *T {
 		v.want(o.what)
 		return nil
 	}
+	if o.finish == nil {
+		return into
+	}
 	return o.finish(v, into)
 }
 
 func (o object[T]) checkPresence(v *value) {
-	if o.required != "" && v.get(o.required) == nil {
-		v.fail("%q is missing", o.required)
-	}
 	given := func(name string) bool { return v.get(name) != nil }
+	for _, name := range o.required {
+		if !given(name) {
+			v.fail("%q is missing", name)
+		}
+	}
 	var chosen *value
 	for _, child := range v.children {
 		if needs := o.needs[child.name]; needs != nil && !slices.ContainsFunc(needs, given) {
@@ -184,6 +210,9 @@ var otherNames = map[string]string{
 	"retries": "retry", "attempts": "max", "max_retries": "max", "backoff": "factor",
 	"environment": "env", "cwd": "dir", "workdir": "dir", "working_dir": "dir",
 	"tags": "tag_filter", "parameters": "params", "choices": "enum",
+	"depends_on": "needs", "depends": "needs", "dependencies": "needs", "tasks": "steps", "with": "params", "condition": "if",
+	"trigger_rule": "when", "continue_on_error": "allow_failure", "continue-on-error": "allow_failure",
+	"matrix": "for_each", "with_items": "for_each", "parallelism": "max_parallel", "sleep": "wait", "holidays": "exclude",
 }
 
 func (o object[T]) hint(name string) string {

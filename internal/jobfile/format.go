@@ -14,28 +14,54 @@ import (
 	"github.com/gridjob/gridjob/internal/job"
 )
 
-// shorthands names, for each field that has one, the part that it stands for.
-var shorthands = map[string]string{"schedule": "cron", "retry": "max", "timeout": "after", "http": "url"}
-
 // Format writes a job as YAML that Parse reads back to an equal job. Equal
 // jobs give equal text, so two versions can be compared line by line.
-func Format(j *job.Job) ([]byte, error) {
-	canonical, err := j.Canonical()
+func Format(j *job.Job) ([]byte, error) { return format("job", j.Canonical) }
+
+// FormatCalendar is Format for a calendar, which ParseAll reads back.
+func FormatCalendar(c *job.Calendar) ([]byte, error) { return format("calendar", c.Canonical) }
+
+func format(what string, canonical func() ([]byte, error)) ([]byte, error) {
+	text, err := canonical()
 	if err != nil {
-		return nil, fmt.Errorf("formatting the job: %w", err)
+		return nil, fmt.Errorf("formatting the %s: %w", what, err)
 	}
-	dec := json.NewDecoder(bytes.NewReader(canonical))
+	dec := json.NewDecoder(bytes.NewReader(text))
 	dec.UseNumber()
 	root, err := nextNode(dec)
 	if err != nil {
-		return nil, fmt.Errorf("formatting the job: %w", err)
+		return nil, fmt.Errorf("formatting the %s: %w", what, err)
 	}
-	for pair := range slices.Chunk(root.Content, 2) {
-		if parts := pair[1].Content; len(parts) == 2 && shorthands[pair[0].Value] != "" && parts[0].Value == shorthands[pair[0].Value] {
+	shorten(root)
+	return yaml.Dump(root, yaml.WithLineWidth(-1), yaml.WithCompactSeqIndent(false), yaml.WithQuotePreference(yaml.QuoteDouble))
+}
+
+// shorthands names, for each field that has one, the part that it stands for.
+var shorthands = map[string]string{
+	"schedule": "cron", "retry": "max", "timeout": "after", "http": "url", "wait": "duration", "on_finish": "handler",
+}
+
+// shorten puts the fields of a mapping in their short forms. It keeps out of
+// the mappings whose keys are the user's.
+func shorten(n *yaml.Node) {
+	if n.Kind != yaml.MappingNode {
+		return
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		name, parts := pair[0].Value, pair[1].Content
+		switch {
+		case len(parts) == 2 && shorthands[name] != "" && parts[0].Value == shorthands[name]:
 			pair[1] = parts[1]
+		case name == "webhook" && len(parts) == 0, name == "approval" && pair[1].Value == job.DefaultQuestion:
+			pair[1] = &yaml.Node{Kind: yaml.ScalarNode, Value: "true"}
+		case name == "wait", name == "on_finish":
+			shorten(pair[1])
+		case name == "steps", name == "triggers":
+			for _, part := range parts {
+				shorten(part)
+			}
 		}
 	}
-	return yaml.Dump(root, yaml.WithLineWidth(-1), yaml.WithCompactSeqIndent(false), yaml.WithQuotePreference(yaml.QuoteDouble))
 }
 
 // nextNode reads one JSON value, keeping the order of its keys.

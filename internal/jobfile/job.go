@@ -9,7 +9,7 @@ import (
 var jobForm = object[job.Job]{
 	what: `a job, which is a mapping of fields such as name and run (a line of "---" separates jobs)`,
 	fields: slices.Concat([]field[job.Job]{
-		{"kind", kind.schema.with("description", "What the document defines."), func(v *value, _ *job.Job) { kind.read(v) }},
+		kindField[job.Job](),
 		newField("name", nameOf("job's name"), func(j *job.Job) *string { return &j.Name },
 			"The job's name, unique in its namespace."),
 		newField("namespace", nameOf("namespace"), func(j *job.Job) *string { return &j.Namespace },
@@ -25,15 +25,26 @@ var jobForm = object[job.Job]{
 			"What a due fire does while an earlier run is going. Default: skip with a schedule, else allow."),
 		newField("params", paramsForm, func(j *job.Job) *job.Params { return &j.Params },
 			"The values that a run can be given."),
-	}, embed(taskFields, func(j *job.Job) *job.Task { return &j.Task })),
-	required: "name",
+		newField("triggers", triggersForm, func(j *job.Job) *[]job.Trigger { return &j.Triggers },
+			"The events that start the job."),
+		newField("on_finish", callbackForm, func(j *job.Job) **job.Callback { return &j.OnFinish },
+			"What a triggerer does when a run of the job ends."),
+	}, embed(taskFields(stepsForm), func(j *job.Job) *job.Task { return &j.Task })),
+	required: []string{"name"},
 	oneOf:    actions,
-	needs:    actionNeeds,
+	needs:    taskNeeds,
 	finish: func(v *value, j *job.Job) *job.Job {
-		checkTask(v, &j.Task)
+		if j.Retries() == 0 {
+			j.Retry = nil // a job inherits none to turn off
+		}
+		checkFanOut(v, &j.FanOut)
 		checkParamsInJob(v, j)
 		return j
 	},
 }.form()
 
-var kind = choice("job")
+// kindField only checks the kind, by which the document's form has been chosen.
+func kindField[T any]() field[T] {
+	kind := choice("job", job.CalendarKind)
+	return field[T]{"kind", kind.schema.with("description", "What the document defines. Default: job."), func(v *value, _ *T) { kind.read(v) }}
+}

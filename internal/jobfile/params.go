@@ -13,10 +13,7 @@ import (
 )
 
 var paramsForm = mapOf[job.Params](paramNames, form[job.Param]{declarationForm.schema, func(v *value) job.Param {
-	if d := declarationForm.read(v); d != nil {
-		return d.Param
-	}
-	return job.Param{}
+	return orZero(declarationForm).read(v).Param
 }})
 
 var paramName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
@@ -148,39 +145,12 @@ func readParamValue(v *value, p job.Param) json.RawMessage {
 	return encoded
 }
 
-// readJSON converts a value for encoding/json.
-func readJSON(v *value) any {
-	switch {
-	case v.isMapping():
-		entries := make(map[string]any, len(v.children))
-		for _, child := range v.children {
-			entries[child.name] = readJSON(child)
-		}
-		return entries
-	case v.isList():
-		items := make([]any, len(v.children))
-		for i, child := range v.children {
-			items[i] = readJSON(child)
-		}
-		return items
-	case v.isNull():
-		return nil
-	case v.isBool():
-		return boolean.read(v)
-	case v.isNumber():
-		number, _ := readNumber(v, "a number")
-		return number
-	default:
-		return v.node.Value
-	}
-}
-
 // checkParamsInJob checks the params against the job's other fields.
 func checkParamsInJob(v *value, j *job.Job) {
 	if j.Params == nil {
 		return
 	}
-	size := 0
+	size, variables := 0, map[string]string{}
 	for _, declared := range v.get("params").children {
 		p := j.Params[declared.name]
 		if p.Default != nil {
@@ -191,10 +161,20 @@ func checkParamsInJob(v *value, j *job.Job) {
 		if v.get("schedule") != nil && declared.isMapping() && declared.get("default") == nil {
 			declared.fail("needs a default, since nothing gives a scheduled run its params")
 		}
-		variable := job.ParamVariable(declared.name)
-		if _, set := j.Env[variable]; set {
-			v.get("env").get(variable).failKey("%s is already set by the param %q", variable, declared.name)
+		variables[job.ParamVariable(declared.name)] = declared.name
+	}
+	checkEnvAgainstParams(v, variables)
+	v.get("params").check(limit.Bytes("the defaults", size+len("}"), limit.Params))
+}
+
+// checkEnvAgainstParams refuses, in a task and its steps, the variables that params set.
+func checkEnvAgainstParams(task *value, variables map[string]string) {
+	for _, entry := range task.get("env").entries() {
+		if param, set := variables[entry.name]; set {
+			entry.failKey("%s is already set by the param %q", entry.name, param)
 		}
 	}
-	v.get("params").check(limit.Bytes("the defaults", size+len("}"), limit.Params))
+	for _, step := range task.get("steps").entries() {
+		checkEnvAgainstParams(step, variables)
+	}
 }

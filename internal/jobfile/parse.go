@@ -24,31 +24,61 @@ type File struct {
 	Text []byte
 }
 
-// Parse returns the jobs of the files, in order, as plans of version 0. A job
-// that names no namespace is put in defaultNamespace, or in "default" if that
-// is empty. The error is Problems, with every fault of every file.
+// Set is what some files define, in their order.
+type Set struct {
+	// Plans are of version 0.
+	Plans     []*expr.Plan
+	Calendars []*job.Calendar
+}
+
+// ParseAll returns the jobs and calendars of the files. One that names no
+// namespace is put in defaultNamespace, or in "default" if that is empty. The
+// error is Problems, with every fault of every file.
+func ParseAll(files []File, defaultNamespace string) (Set, error) {
+	return (&parser{takesCalendars: true}).parse(files, defaultNamespace)
+}
+
+// Parse is ParseAll for files that may hold only jobs.
 func Parse(files []File, defaultNamespace string) ([]*expr.Plan, error) {
-	p := parser{namespace: cmp.Or(defaultNamespace, job.DefaultNamespace), defined: map[job.Key]string{}, budget: aliasBudget}
+	set, err := new(parser).parse(files, defaultNamespace)
+	return set.Plans, err
+}
+
+// parser holds what spans the files of one parse.
+type parser struct {
+	takesCalendars bool
+	namespace      string
+	set            Set
+	// defined says where each job and calendar was found.
+	defined map[identity]string
+	// linked holds the documents of the jobs that name others.
+	linked map[job.Key]*value
+	// budget is how much aliases may still add.
+	budget int
+}
+
+type identity struct {
+	kind string
+	key  job.Key
+}
+
+func (p *parser) parse(files []File, defaultNamespace string) (Set, error) {
+	p.namespace, p.budget = cmp.Or(defaultNamespace, job.DefaultNamespace), aliasBudget
+	p.defined, p.linked = map[identity]string{}, map[job.Key]*value{}
+	reports := make([]report, len(files))
+	for i, f := range files {
+		reports[i].file = f.Name
+		p.file(f.Text, &reports[i])
+	}
+	p.checkLinks()
 	var problems Problems
-	for _, f := range files {
-		r := &report{file: f.Name}
-		p.file(f.Text, r)
+	for _, r := range reports {
 		problems = append(problems, r.sorted()...)
 	}
 	if len(problems) > 0 {
-		return nil, problems
+		return Set{}, problems
 	}
-	return p.plans, nil
-}
-
-// parser holds what spans the files of one Parse.
-type parser struct {
-	namespace string
-	plans     []*expr.Plan
-	// defined says where each job was found.
-	defined map[job.Key]string
-	// budget is how much aliases may still add.
-	budget int
+	return p.set, nil
 }
 
 func (p *parser) file(text []byte, r *report) {
@@ -69,7 +99,7 @@ func (p *parser) file(text []byte, r *report) {
 		case err == nil && !isBlank(document.Content[0]):
 			empty = false
 			if root := expand(document.Content[0], r, &p.budget); root != nil {
-				p.job(root)
+				p.document(root)
 			}
 		}
 	}
@@ -78,31 +108,101 @@ func (p *parser) file(text []byte, r *report) {
 
 func isBlank(n *yaml.Node) bool { return n.Tag == nullTag && n.Value == "" }
 
+func (p *parser) document(root *value) {
+	switch kind := root.get("kind"); {
+	case kind == nil || kind.node.Value != job.CalendarKind:
+		p.job(root)
+	case p.takesCalendars:
+		p.calendar(root)
+	default:
+		kind.fail("only a job can be given here: store a calendar with apply")
+	}
+}
+
+// identify fills in a document's namespace, and refuses a name that is taken.
+func (p *parser) identify(root *value, kind, name string, namespace *string) {
+	if root.get("namespace") == nil {
+		*namespace = p.namespace
+		root.check(job.CheckName("namespace", p.namespace))
+	}
+	if name == "" || *namespace == "" {
+		return
+	}
+	id, at := identity{kind, job.Key{Namespace: *namespace, Name: name}}, root.get("name")
+	if first, twice := p.defined[id]; twice {
+		at.fail("the %s %s is defined twice: first at %s", kind, id.key, first)
+	} else {
+		p.defined[id] = fmt.Sprintf("%s:%d", root.report.file, at.node.Line)
+	}
+}
+
+func (p *parser) calendar(root *value) {
+	c := calendarForm.read(root)
+	p.identify(root, job.CalendarKind, c.Name, &c.Namespace)
+	if text, err := c.Canonical(); root.check(err) && root.check(limit.Bytes("the calendar as JSON", len(text), limit.JobFile)) {
+		p.set.Calendars = append(p.set.Calendars, c)
+	}
+}
+
 func (p *parser) job(root *value) {
+	before := root.report.count
 	j := jobForm.read(root)
 	if j == nil {
 		return
 	}
-	if root.get("namespace") == nil {
-		j.Namespace = p.namespace
-		root.check(job.CheckName("namespace", j.Namespace))
-	}
-	if name := root.get("name"); j.Name != "" && j.Namespace != "" {
-		if first, twice := p.defined[j.Key()]; twice {
-			name.fail("the job %s is defined twice: first at %s", j.Key(), first)
-		} else {
-			p.defined[j.Key()] = fmt.Sprintf("%s:%d", root.report.file, name.node.Line)
-		}
-	}
+	p.identify(root, "job", j.Name, &j.Namespace)
 	// A field with a fault was left zero, so the rest can still be compiled and checked.
 	plan, err := expr.Compile(j, 0)
-	var faults expr.Faults
-	switch {
-	case errors.As(err, &faults):
-		for _, f := range faults {
-			root.nearest(f.Path).fail("%s", f.Message)
-		}
-	case root.check(err) && root.check(limit.Bytes("the job as JSON", len(plan.Definition), limit.JobFile)):
-		p.plans = append(p.plans, plan)
+	if faults, ok := errors.AsType[expr.Faults](err); ok {
+		blame(root, faults...)
+	} else if root.check(err) {
+		root.check(limit.Bytes("the job as JSON", len(plan.Definition), limit.JobFile))
 	}
+	if root.report.count > before {
+		return
+	}
+	p.set.Plans = append(p.set.Plans, plan)
+	if len(plan.Calls) > 0 || len(plan.Triggers) > 0 {
+		p.linked[j.Key()] = root
+	}
+}
+
+// checkLinks checks the calls and job-end triggers among the jobs that have no faults of their own.
+func (p *parser) checkLinks() {
+	if len(p.linked) == 0 {
+		return
+	}
+	plans := make(map[job.Key]*expr.Plan, len(p.set.Plans))
+	for _, plan := range p.set.Plans {
+		plans[plan.Key()] = plan
+	}
+	find := func(key job.Key) *expr.Plan { return plans[key] }
+	var start []job.Key
+	for _, plan := range p.set.Plans {
+		if root := p.linked[plan.Key()]; root != nil {
+			start = append(start, plan.Key())
+			blame(root, plan.CheckCalls(find)...)
+		}
+	}
+	if cycle, found := errors.AsType[*expr.CycleError](expr.FindCycle(start, find)); found {
+		blame(p.linked[cycle.Job], cycle.Fault)
+	}
+}
+
+func blame(root *value, faults ...expr.Fault) {
+	for _, f := range faults {
+		locate(root, f.Path).fail("%s", f.Message)
+	}
+}
+
+// locate is nearest, but also finds the params of a step's call where they stand beside its job.
+func locate(root *value, path []string) *value {
+	for i := 2; i+1 < len(path); i++ {
+		if path[i] == "job" && path[i+1] == "params" && path[i-2] == "steps" {
+			if step := root.nearest(path[:i]); step.get("params") != nil {
+				return step.nearest(path[i+1:])
+			}
+		}
+	}
+	return root.nearest(path)
 }

@@ -15,7 +15,12 @@ import (
 	"github.com/gridjob/gridjob/internal/limit"
 )
 
-func parse(text string) ([]*expr.Plan, error) { return Parse([]File{{"jobs.yaml", []byte(text)}}, "") }
+func parseAll(text string) (Set, error) { return ParseAll([]File{{"jobs.yaml", []byte(text)}}, "") }
+
+func parse(text string) ([]*expr.Plan, error) {
+	set, err := parseAll(text)
+	return set.Plans, err
+}
 
 func definition(t *testing.T, text string) string {
 	t.Helper()

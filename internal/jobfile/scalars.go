@@ -31,6 +31,8 @@ var text = form[string]{schema{"type": []string{"string", "number", "boolean"}},
 	return ""
 }}
 
+var someText = checked(text, notBlank)
+
 func notBlank(s string) error {
 	if strings.TrimSpace(s) == "" {
 		return errors.New("is empty")

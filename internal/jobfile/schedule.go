@@ -24,9 +24,11 @@ var scheduleForm = object[job.Schedule]{
 			"An IANA time zone, such as Europe/Berlin. Default: UTC."),
 		newField("missed", choice(job.MissedLatest, job.MissedAll, job.MissedSkip), func(s *job.Schedule) *job.Missed { return &s.Missed },
 			"Which fires run when they are found a minute or more late. Default: latest."),
+		newField("calendar", nameOf("calendar's name"), func(s *job.Schedule) *string { return &s.Calendar },
+			"A calendar of the namespace. The schedule fires only on its open days."),
 	},
 	oneOf:  []string{"cron", "every", "at", "after_finish"},
-	needs:  map[string][]string{"dialect": {"cron"}, "missed": {"cron", "every", "at"}},
+	needs:  map[string][]string{"dialect": {"cron"}, "missed": {"cron", "every", "at"}, "calendar": {"cron", "every", "at"}},
 	short:  "cron",
 	finish: finishSchedule,
 }.form()

@@ -3,16 +3,25 @@ package jobfile
 import (
 	"encoding/json"
 	"maps"
+
+	"github.com/gridjob/gridjob/internal/job"
 )
 
 // schema is a piece of JSON Schema.
 type schema map[string]any
 
-// Schema returns the JSON Schema of one job, for editors. It accepts every job
-// that Parse does, but not every job that it accepts is valid: it cannot check
-// a cron line or an expression.
+// Schema returns the JSON Schema of one document, for editors. It accepts
+// every one that ParseAll does, but not every one that it accepts is valid: it
+// cannot check a cron line, an expression or a graph.
 func Schema() []byte {
-	root := jobForm.schema.with("$schema", "http://json-schema.org/draft-07/schema#").with("title", "GridJob job")
+	root := schema{
+		"$schema":     "http://json-schema.org/draft-07/schema#",
+		"title":       "GridJob job file",
+		"if":          schema{"required": []string{"kind"}, "properties": schema{"kind": schema{"const": job.CalendarKind}}},
+		"then":        reference("calendar"),
+		"else":        reference("job"),
+		"definitions": schema{"job": jobForm.schema, "step": stepForm.schema, "calendar": calendarForm.schema},
+	}
 	text, err := json.MarshalIndent(root, "", "  ")
 	if err != nil {
 		panic(err) // the tables hold only strings, numbers, lists and maps
@@ -25,6 +34,12 @@ func (s schema) with(keyword string, value any) schema {
 	extended[keyword] = value
 	return extended
 }
+
+// reference points into the definitions of Schema.
+func reference(path string) schema { return schema{"$ref": "#/definitions/" + path} }
+
+// templateSchema is text that holds an expression.
+var templateSchema = schema{"type": "string", "pattern": `\$\{\{`}
 
 func anyOf(choices ...schema) schema { return schema{"anyOf": choices} }
 
@@ -46,8 +61,8 @@ func (o object[T]) properties() map[string]schema {
 
 func (o object[T]) schema() schema {
 	s := schema{"type": "object", "properties": o.properties(), "additionalProperties": false}
-	if o.required != "" {
-		s["required"] = []string{o.required}
+	if o.required != nil {
+		s["required"] = o.required
 	}
 	if o.oneOf != nil {
 		s["oneOf"] = requiring(o.oneOf)

@@ -2,12 +2,15 @@ package jobfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"flag"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -82,6 +85,12 @@ func TestSchemaRefusesEachFaultAlone(t *testing.T) {
 		`dir: a`, `run: a, handler: b`, `run: a, rtry: 1`, `run: a, retry: -1`, `run: a, retry: {delay: 1s}`, `run: a, timeout: 30`,
 		`exec: a`, `exec: [a], shell: sh`, `run: a, env: {GRIDJOB_A: b}`, `run: a, schedule: {every: 1s, dialect: unix}`,
 		`run: a, overlap: never`, `run: a, params: {p: {type: date}}`, `http: {method: GET}`, `handler: a/b`,
+		`steps: {}`, `steps: [a]`, `steps: {a.b: {run: a}}`, `steps: {on_finish: {run: a}}`, `steps: {a: {}}`,
+		`steps: {a: {steps: {b: {run: a, retry: x}}}}`, `steps: {a: {run: a, when: always}}`, `steps: {a: {run: a, params: {b: 1}}}`,
+		`run: a, outputs: {a: 1}`, `run: a, shards: 0`, `run: a, for_each: a`, `run: a, shards: 2, batch_size: 2`, `run: a, max_parallel: 2`,
+		`wait: 5`, `wait: {approval: false}`, `wait: {signal: a, every: 1s}`, `wait: {sql: {url: "sqlite:a"}}`, `job: {params: {}}`,
+		`run: a, triggers: [webhook: false]`, `run: a, triggers: [{job: b, states: running}]`, `run: a, on_finish: {states: failed}`,
+		`run: a, schedule: {after_finish: 1m, calendar: a}`, `kind: calendar, run: a`,
 	} {
 		text := "{name: a, " + fields + "}"
 		if _, err := parse(text); err == nil || validate(t, text) == nil {
@@ -100,7 +109,7 @@ func TestExamples(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Parse(files, ""); err != nil {
+	if _, err := ParseAll(files, ""); err != nil {
 		t.Error(err)
 	}
 	for _, f := range files {
@@ -121,9 +130,30 @@ func TestReference(t *testing.T) {
 			t.Errorf("%s\n%v", sample, err)
 		}
 	}
-	for name := range jobForm.schema["properties"].(map[string]schema) {
-		if !bytes.Contains(page, []byte("| `"+name+"`")) {
-			t.Errorf("the reference has no row for %s", name)
+	var document any
+	if err := json.Unmarshal(Schema(), &document); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range fieldNames(document) {
+		if !bytes.Contains(page, []byte("`"+name+"`")) && !bytes.Contains(page, []byte("{"+name+":")) {
+			t.Errorf("the reference does not mention %s", name)
 		}
 	}
+}
+
+// fieldNames returns the properties of every object in a schema.
+func fieldNames(part any) (names []string) {
+	switch part := part.(type) {
+	case []any:
+		for _, item := range part {
+			names = append(names, fieldNames(item)...)
+		}
+	case map[string]any:
+		properties, _ := part["properties"].(map[string]any)
+		names = slices.Collect(maps.Keys(properties))
+		for _, item := range part {
+			names = append(names, fieldNames(item)...)
+		}
+	}
+	return names
 }

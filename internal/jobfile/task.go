@@ -12,9 +12,24 @@ import (
 	"github.com/gridjob/gridjob/internal/limit"
 )
 
-// taskFields, with actions, actionNeeds and checkTask, describe a job.Task to
+// taskFields, with actions, taskNeeds and checkFanOut, describe a job.Task to
 // any object that embeds one.
-var taskFields = slices.Concat(embed(actionFields, func(t *job.Task) *job.Action { return &t.Action }), []field[job.Task]{
+func taskFields(steps form[job.Steps]) []field[job.Task] {
+	return slices.Concat(
+		embed(actionFields, func(t *job.Task) *job.Action { return &t.Action }),
+		[]field[job.Task]{newField("steps", steps, func(t *job.Task) *job.Steps { return &t.Steps }, "A graph of steps, by name.")},
+		embed(fanOutFields, func(t *job.Task) *job.FanOut { return &t.FanOut }),
+		settingFields,
+	)
+}
+
+var taskNeeds = map[string][]string{
+	"shell": {"run"}, "dir": {"run", "exec"}, "stdin": {"run", "exec"}, "env": {"run", "exec", "steps"},
+	"outputs": {"steps"}, "max_parallel": fanOuts, "batch_size": {"for_each"},
+}
+
+// settingFields say where and how an action runs.
+var settingFields = []field[job.Task]{
 	newField("tag_filter", pairs[job.Tags]("tag"), func(t *job.Task) *job.Tags { return &t.TagFilter },
 		"The tags that a worker must have, each with an equal value."),
 	newField("queue", nameOf("queue"), func(t *job.Task) *string { return &t.Queue },
@@ -24,17 +39,11 @@ var taskFields = slices.Concat(embed(actionFields, func(t *job.Task) *job.Action
 	newField("retry", retryForm, func(t *job.Task) **job.Retry { return &t.Retry },
 		"How a failed attempt is tried again. Default: it is not."),
 	newField("timeout", timeoutForm, func(t *job.Task) **job.Timeout { return &t.Timeout },
-		"How long each attempt may take. Default: no limit."),
+		"How long each attempt may take, or a wait, a call, steps or a fan-out as a whole. Default: no limit."),
 	newField("kill_grace", optional(duration), func(t *job.Task) **job.Duration { return &t.KillGrace },
 		"The time that an attempt has to end once told to stop: for a process, from SIGTERM to SIGKILL. Default: 10s."),
 	newField("lost_after", checked(positiveDuration, checkLostAfter), func(t *job.Task) *job.Duration { return &t.LostAfter },
 		"How long an attempt goes on while its worker is out of contact. Default: 5m for a process, else 30s."),
-})
-
-func checkTask(v *value, t *job.Task) {
-	if t.Timeout.Is(job.TimeoutRetry) && t.Retries() == 0 {
-		v.nearest([]string{"timeout", "then"}).fail("retry needs retries to spend: add one, such as `retry: 3`")
-	}
 }
 
 func checkLostAfter(d job.Duration) error {
@@ -70,7 +79,7 @@ var retryForm = object[job.Retry]{
 		newField("jitter", optional(numberBetween(0, 1)), func(r *job.Retry) **float64 { return &r.Jitter },
 			"The largest share of the wait that is added at random. Default: 0.1."),
 	},
-	required: "max",
+	required: []string{"max"},
 	short:    "max",
 	finish:   finishRetry,
 }.form()
@@ -88,7 +97,7 @@ func finishRetry(v *value, r *job.Retry) *job.Retry {
 	if most := v.get("max"); most != nil && len(v.children) > 1 && zeroForm.MatchString(most.node.Value) {
 		most.fail("is 0, so the other retry settings do nothing: raise it, or remove them")
 	}
-	return nil
+	return &job.Retry{}
 }
 
 var timeoutForm = object[job.Timeout]{
@@ -99,7 +108,7 @@ var timeoutForm = object[job.Timeout]{
 		newField("then", choice(job.TimeoutKill, job.TimeoutRetry, job.TimeoutAlert), func(t *job.Timeout) *job.TimeoutPolicy { return &t.Then },
 			"kill ends the run, retry counts as a failed attempt, and alert only flags the run as overdue. Default: kill."),
 	},
-	required: "after",
+	required: []string{"after"},
 	short:    "after",
 	finish: func(_ *value, t *job.Timeout) *job.Timeout {
 		if t.Then == job.TimeoutKill {

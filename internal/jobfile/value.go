@@ -34,8 +34,24 @@ func (v *value) isNumber() bool {
 	return v.node.Tag == intTag || v.node.Tag == floatTag || v.node.Style == 0 && decimal.MatchString(v.node.Value)
 }
 
+// The next four also take nil, for a value that was left out.
+
+func (v *value) isEmptyMapping() bool { return v != nil && v.isMapping() && len(v.children) == 0 }
+func (v *value) isEmptyList() bool    { return v != nil && v.isList() && len(v.children) == 0 }
+
+// entries returns the children of a mapping, and none of anything else.
+func (v *value) entries() []*value {
+	if v == nil || !v.isMapping() {
+		return nil
+	}
+	return v.children
+}
+
 // get returns the child with the given name, or nil.
 func (v *value) get(name string) *value {
+	if v == nil {
+		return nil
+	}
 	if i := slices.IndexFunc(v.children, func(c *value) bool { return c.name == name }); i >= 0 {
 		return v.children[i]
 	}
