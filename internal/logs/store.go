@@ -20,9 +20,9 @@ import (
 	"github.com/gridjob/gridjob/internal/sqldb"
 )
 
-// A row records the limit that it was written under, so that a log reads the
-// same on every server, and after the setting has changed.
-var schema = sqldb.Schema{Name: "logs", Migrations: [][]string{{
+// Schema is the table of logs. A row records the limit that it was written under,
+// so that a log reads the same on every server, and after the setting has changed.
+var Schema = sqldb.Schema{Name: "logs", Migrations: [][]string{{
 	`CREATE TABLE log_chunks (
 		run_id {int}, attempt {int}, end_offset {int}, log_limit {int}, data {bytes},
 		PRIMARY KEY (run_id, attempt, end_offset))`,
@@ -50,7 +50,7 @@ func Open(ctx context.Context, db *sqldb.DB, most int64) (*Store, error) {
 	if most < 0 {
 		return nil, fmt.Errorf("the log limit is %d bytes, and cannot be negative", most)
 	}
-	if err := db.Migrate(ctx, schema); err != nil {
+	if err := db.Migrate(ctx, Schema); err != nil {
 		return nil, err
 	}
 	return &Store{db: db, limit: cmp.Or(most, limit.DefaultLog)}, nil

@@ -86,7 +86,7 @@ func (s step) split(most int) iter.Seq[step] {
 	return func(yield func(step) bool) {
 		part, start, size := s, 0, 0
 		for end := 0; s.bulk != 0 && end < len(s.args); end += s.width() {
-			row := sizeOf(s.args[end : end+s.width()])
+			row := Size(s.args[end : end+s.width()])
 			if size += row; size > most && end > start {
 				if part.args = s.args[start:end]; !yield(part) {
 					return
@@ -161,11 +161,11 @@ func normalize(values []any) (size int, err error) {
 			return 0, fmt.Errorf("a database takes integers, strings and bytes, not %T", v)
 		}
 	}
-	return sizeOf(values), nil
+	return Size(values), nil
 }
 
-// sizeOf returns the bytes in some values, and enough besides to frame each one.
-func sizeOf(values []any) int {
+// Size returns the bytes in some values, and enough besides to frame each one.
+func Size(values []any) int {
 	const frame = 16
 	size := frame * len(values)
 	for _, v := range values {

@@ -19,14 +19,19 @@ const (
 
 // Layout is a table as a schema makes it.
 type Layout struct {
-	Name    string
-	Columns []Column
+	Name    string   `json:"name"`
+	Columns []Column `json:"columns"`
 }
 
 // Column is one column of a Layout.
 type Column struct {
-	Name string
-	Kind Kind
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+}
+
+// Equal reports whether two tables have the same name and columns.
+func (l Layout) Equal(other Layout) bool {
+	return l.Name == other.Name && slices.Equal(l.Columns, other.Columns)
 }
 
 // Names returns the names of the columns.

@@ -59,7 +59,7 @@ func (m *mysqlScript) run(ctx context.Context, b *Batch) error {
 	m.text.WriteString(mysqlBegin)
 	for i, whole := range b.steps {
 		for s := range whole.split(packetBytes) {
-			size := len(s.query) + sizeOf(s.args)
+			size := len(s.query) + Size(s.args)
 			if m.size > 0 && m.size+size > packetBytes {
 				if err := m.send(ctx); err != nil {
 					return err

@@ -37,7 +37,7 @@ func newVacuum(db *DB) *vacuum {
 func (v *vacuum) count(b *Batch) {
 	for _, s := range b.steps {
 		if s.bulk != 0 && s.table.Churn {
-			v.add(s.table.Name, sizeOf(s.args)+vacuumRowBytes*s.rows())
+			v.add(s.table.Name, Size(s.args)+vacuumRowBytes*s.rows())
 		}
 	}
 }

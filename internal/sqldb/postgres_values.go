@@ -45,7 +45,7 @@ func appendValue(buf []byte, v any) ([]byte, uint32) {
 // scalars makes a parameter of each value.
 func scalars(values []any) params {
 	p := params{make([]uint32, len(values)), make([][]byte, len(values))}
-	buf := make([]byte, 0, sizeOf(values))
+	buf := make([]byte, 0, Size(values))
 	for i, v := range values {
 		start := len(buf)
 		buf, p.types[i] = appendValue(buf, v)
@@ -59,7 +59,7 @@ func arrays(s *step) params {
 	const header = 20
 	width := s.width()
 	p := params{make([]uint32, width), make([][]byte, width)}
-	buf := make([]byte, 0, sizeOf(s.args)+header*width)
+	buf := make([]byte, 0, Size(s.args)+header*width)
 	for column := range width {
 		start := len(buf)
 		_, element := appendValue(nil, s.args[column])

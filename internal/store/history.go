@@ -77,30 +77,36 @@ func (s *Store) History(ctx context.Context, f run.Filter) (page []*run.Run, mor
 	return page, len(ids) == f.Limit || errors.Is(err, errPageFull), unlessFull(err)
 }
 
-// historyIDs takes the newest ids of each state from an index, and merges them.
 func (s *Store) historyIDs(ctx context.Context, f run.Filter) (ids []run.ID, err error) {
-	var ranges []string
-	var args []any
-	for _, state := range run.FinalStates {
-		if len(f.States) > 0 && !slices.Contains(f.States, state) {
-			continue
-		}
-		where := "namespace = ?"
-		if args = append(args, f.Namespace); f.Job != "" {
-			where, args = where+" AND job = ?", append(args, f.Job)
-		}
-		ranges = append(ranges, fmt.Sprintf("SELECT id FROM (SELECT id FROM history WHERE %s AND state = %d AND id < ? ORDER BY id DESC LIMIT %d) AS %s_runs",
-			where, state, f.Limit, state))
-		args = append(args, int64(cmp.Or(f.Before, math.MaxInt64)))
-	}
-	if len(ranges) == 0 {
+	query, args := s.historyQuery(f)
+	if query == "" {
 		return nil, nil
 	}
 	err = s.db.Query(ctx, func(row sqldb.Row) error {
 		ids = append(ids, 0)
 		return row.Scan(&ids[len(ids)-1])
-	}, fmt.Sprintf("%s ORDER BY id DESC LIMIT %d", strings.Join(ranges, " UNION ALL "), f.Limit), args...)
+	}, query, args...)
 	return ids, err
+}
+
+// historyQuery takes the newest ids of each state from an index, and merges
+// them. It is empty if the filter has no final state.
+func (s *Store) historyQuery(f run.Filter) (query string, args []any) {
+	index, scope := historyByState, []any{f.Namespace}
+	if f.Job != "" {
+		index, scope = historyByJob, []any{f.Job, f.Namespace}
+	}
+	var ranges []string
+	for _, state := range run.FinalStates {
+		if len(f.States) == 0 || slices.Contains(f.States, state) {
+			ranges = append(ranges, fmt.Sprintf("SELECT id FROM (%s) AS %s_runs", s.db.Descend(index, f.Limit), state))
+			args = append(append(args, scope...), int64(state), int64(cmp.Or(f.Before, math.MaxInt64)))
+		}
+	}
+	if len(ranges) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("%s ORDER BY id DESC LIMIT %d", strings.Join(ranges, " UNION ALL "), f.Limit), args
 }
 
 // Forget removes a run from history.

@@ -2,7 +2,8 @@ package store
 
 import "github.com/gridjob/gridjob/internal/sqldb"
 
-var schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
+// Schema is the scheduler's tables.
+var Schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
 	// The first leader makes the one row.
 	`CREATE TABLE leader (id {id}, database_id {int}, epoch {int}, seq {int}, last_run {int}, halt {bytes}, resumed {int})`,
 
@@ -16,7 +17,7 @@ var schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
 	// Every list is a merge of at most five ranges of one of these indexes.
 	`CREATE TABLE history (id {id}, namespace {name}, job {name}, state {int}, record {bytes})`,
 	`CREATE INDEX history_by_state ON history (namespace, state, id)`,
-	`CREATE INDEX history_by_job ON history (namespace, job, state, id)`,
+	`CREATE INDEX history_by_job ON history (job, namespace, state, id)`,
 
 	`CREATE TABLE submit_keys (name {key}, expires_at {int}, record {bytes}, PRIMARY KEY (name))`,
 	`CREATE INDEX submit_keys_by_expiry ON submit_keys (expires_at)`,
@@ -26,7 +27,10 @@ var (
 	jobsTable     = &sqldb.Table{Name: "jobs", Key: 2, Columns: []string{"namespace", "name", "version", "record"}}
 	versionsTable = &sqldb.Table{Name: "job_versions", Key: 3, Columns: []string{"namespace", "name", "version", "applied_at", "applied_by", "definition"}}
 	workersTable  = &sqldb.Table{Name: "workers", Key: 1, Columns: []string{"name", "record"}}
-	liveTable     = &sqldb.Table{Name: "live", Key: 1, Columns: []string{"id", "pack"}}
+	liveTable     = &sqldb.Table{Name: "live", Key: 1, Columns: []string{"id", "pack"}, Churn: true}
 	historyTable  = &sqldb.Table{Name: "history", Key: 1, Columns: []string{"id", "namespace", "job", "state", "record"}}
 	keysTable     = &sqldb.Table{Name: "submit_keys", Key: 1, Columns: []string{"name", "expires_at", "record"}}
+
+	historyByState = &sqldb.Index{Table: "history", Name: "history_by_state", Columns: []string{"namespace", "state", "id"}}
+	historyByJob   = &sqldb.Index{Table: "history", Name: "history_by_job", Columns: []string{"job", "namespace", "state", "id"}}
 )

@@ -18,7 +18,7 @@ type Store struct {
 
 // Open brings the tables up to date. The caller owns db.
 func Open(ctx context.Context, db *sqldb.DB) (*Store, error) {
-	return &Store{db: db}, db.Migrate(ctx, schema)
+	return &Store{db: db}, db.Migrate(ctx, Schema)
 }
 
 // Commit writes a turn's changes as one transaction, and returns once they are
