@@ -1,0 +1,83 @@
+package system
+
+import (
+	"context"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/sqldb"
+	"github.com/gridjob/gridjob/internal/testbed"
+	"github.com/gridjob/gridjob/internal/testdb"
+)
+
+// GridJob on each database, with its default settings.
+var (
+	GridJobSQLite   = gridJobOn(testdb.SQLite)
+	GridJobPostgres = gridJobOn(testdb.PostgreSQL)
+	GridJobMariaDB  = gridJobOn(testdb.MariaDB)
+)
+
+func gridJobOn(kind testdb.Kind) *System {
+	return &System{
+		Name: "gridjob-" + string(kind), Modes: []Mode{Bulk, Single, REST, Latency, Process, Start},
+		Serve:   func(ctx context.Context, s *Stage) error { return serveGridJob(ctx, s, kind) },
+		Connect: connectGridJob,
+	}
+}
+
+func serveGridJob(ctx context.Context, s *Stage, kind testdb.Kind) error {
+	server, err := s.Bed.NewServer(testbed.Options{Program: s.GridJob})
+	if err != nil {
+		return err
+	}
+	if kind == testdb.SQLite {
+		server.Options.Args, err = prepareSQLite(ctx, s, server.Data)
+	} else {
+		server.Options.Args, err = prepareDatabase(ctx, s, kind)
+	}
+	if err != nil {
+		return err
+	}
+	launched := time.Now()
+	if err := server.Start(ctx); err != nil {
+		return err
+	}
+	s.ReadyIn, s.Address, s.Token, s.Servers = time.Since(launched), server.URL, s.Bed.Token, []testbed.PID{server.PID()}
+	if s.Mode != Process {
+		return nil
+	}
+	options := testbed.Options{Program: s.GridJob, URL: server.URL, Args: []string{"--slots", strconv.Itoa(s.Slots)}}
+	worker, err := s.Bed.StartWorker(ctx, gridJobWorker, options)
+	if err == nil {
+		s.Servers = append(s.Servers, worker.PID())
+	}
+	return err
+}
+
+// prepareSQLite returns the server's arguments.
+func prepareSQLite(ctx context.Context, s *Stage, data string) (args []string, err error) {
+	if s.Mode == Process {
+		args = []string{"--no-worker"} // the built-in one would add its slots
+	}
+	if s.History {
+		err = seedHistory(ctx, sqldb.OpenSQLite, filepath.Join(data, "gridjob.db"), s.Jobs)
+	}
+	return args, err
+}
+
+// prepareDatabase starts a database server, and returns GridJob's arguments.
+func prepareDatabase(ctx context.Context, s *Stage, kind testdb.Kind) ([]string, error) {
+	database, url, err := s.startDatabase(ctx, kind)
+	if err == nil && s.History {
+		if err = seedHistory(ctx, sqldb.Open, url, s.Jobs); err == nil && kind == testdb.PostgreSQL {
+			err = restPostgres(ctx, database, url)
+		}
+	}
+	if err == nil && s.CommitDelay > 0 {
+		var proxy string
+		proxy, err = s.slowCommits(database.Addr())
+		url = testdb.Via(url, proxy)
+	}
+	return []string{"--db", url}, err
+}

@@ -1,0 +1,151 @@
+package system
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/gridjob/gridjob"
+	"github.com/gridjob/gridjob/bench/load"
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/testbed"
+)
+
+const gridJobWorker = "bench"
+
+// gridJobFile has a job for each load.Work, under its name.
+const gridJobFile = `
+name: noop
+handler: noop
+---
+name: process
+params: {n: {type: integer}, pad: {type: string}}
+exec: [` + load.Program + `]
+`
+
+// GridJob is the Client of the GridJob systems. Jobs go through the public SDK, or plain REST.
+type GridJob struct {
+	load.Driver
+	// API is for what the SDK has no call for.
+	API *dial.Conn
+
+	site *Site
+	sdk  *gridjob.Client
+	rest *restClient
+	// last is the id of the last run of the last batch.
+	last string
+}
+
+func connectGridJob(ctx context.Context, site *Site) (_ Client, err error) {
+	g := &GridJob{site: site, rest: newRESTClient(site.Address, site.Token)}
+	g.Queue, g.Blind = g, site.Mode == Process
+	if g.sdk, err = gridjob.NewClient(gridjob.Config{URL: site.Address, Token: site.Token}); err != nil {
+		return nil, err
+	}
+	if g.API, err = dial.New(dial.Config{URL: site.Address, Token: site.Token, RawJSON: true}); err != nil {
+		return nil, err
+	}
+	if !g.Blind {
+		worker := gridjob.NewWorker(g.sdk, gridjob.WorkerConfig{Name: gridJobWorker, Slots: site.Slots})
+		gridjob.Handle(worker, "noop", func(_ context.Context, _ *gridjob.Attempt, job load.Job) error { return g.Do(job) })
+		go func() { g.Fail(cmp.Or(worker.Run(ctx), ctx.Err())) }()
+	}
+	return g, g.sdk.Apply(ctx, gridJobFile)
+}
+
+// Store implements load.Queue.
+func (g *GridJob) Store(ctx context.Context, of load.Load, jobs []load.Job) error {
+	requests := make([]gridjob.Request, len(jobs))
+	for i := range jobs {
+		requests[i] = gridjob.Request{Job: string(of.Work), Params: &jobs[i]}
+	}
+	switch {
+	case g.site.Mode == REST:
+		return g.post(ctx, requests[0])
+	case of.Batch == 1:
+		_, err := g.sdk.Submit(ctx, requests[0])
+		return err
+	}
+	runs, err := g.sdk.SubmitBatch(ctx, requests)
+	if err == nil && g.Blind {
+		g.last = runs[len(runs)-1].ID
+	}
+	return err
+}
+
+// post submits a run as any HTTP/1.1 client would.
+func (g *GridJob) post(ctx context.Context, r gridjob.Request) error {
+	type spec struct {
+		Job    string `json:"job"`
+		Params any    `json:"params"`
+	}
+	return g.rest.call(ctx, http.MethodPost, "/v1/namespaces/default/runs", spec{r.Job, r.Params}, nil)
+}
+
+// Settle implements load.Queue. The server answers a read only with what it has committed.
+func (g *GridJob) Settle(ctx context.Context, _ int) error {
+	if g.last != "" {
+		if _, err := g.sdk.Wait(ctx, g.last); err != nil {
+			return err
+		}
+	}
+	unfinished := &pb.ListRunsRequest{Namespace: job.DefaultNamespace, PageSize: 1}
+	for _, name := range run.StateNames() {
+		if !gridjob.State(name).Final() {
+			unfinished.State = append(unfinished.State, name)
+		}
+	}
+	return testbed.Await(ctx, "GridJob to store its results", func() (bool, error) {
+		page, err := g.API.Runs.ListRuns(ctx, unfinished)
+		return len(page.GetRuns()) == 0, err
+	})
+}
+
+// Audit implements load.Queue. It reads every run that is newer than the seeded history.
+func (g *GridJob) Audit(ctx context.Context, total int) error {
+	var seeded int64
+	if g.site.History {
+		seeded = int64(g.site.Jobs)
+	}
+	recorded, clean := 0, 0
+	for request := (&pb.ListRunsRequest{Namespace: job.DefaultNamespace, PageSize: limit.Page}); ; {
+		page, err := g.API.Runs.ListRuns(ctx, request)
+		if err != nil {
+			return err
+		}
+		for _, r := range page.GetRuns() {
+			if r.GetId() <= seeded {
+				return tally(total, recorded, clean)
+			}
+			if recorded++; r.GetState() == string(gridjob.Succeeded) && r.GetAttempt() == 1 {
+				clean++
+			}
+		}
+		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+			return tally(total, recorded, clean)
+		}
+	}
+}
+
+// Hold runs a load with the worker disabled until every job is stored and held has returned.
+func (g *GridJob) Hold(ctx context.Context, l load.Load, held func() error) error {
+	worker := &pb.WorkerRequest{Name: gridJobWorker}
+	if _, err := g.API.Workers.DisableWorker(ctx, worker); err != nil {
+		return err
+	}
+	_, err := g.Track(ctx, l, func(int) error {
+		if err := g.Submit(ctx); err != nil {
+			return err
+		}
+		if err := held(); err != nil {
+			return err
+		}
+		_, err := g.API.Workers.EnableWorker(ctx, worker)
+		return err
+	})
+	return err
+}
