@@ -25,7 +25,7 @@ type Attempt struct {
 	Place *run.Place
 	// Action has its expressions filled in.
 	Action job.Action
-	// Params is a JSON object, or empty. A wait has none.
+	// Params is a JSON object, or empty.
 	Params []byte
 	// Event is JSON, or empty: what started the run, what a callback is about or,
 	// if Resumed, what ended the run's deferral.

@@ -141,7 +141,7 @@ func (g *agent) drain(kill context.Context) bool {
 	g.mu.Lock()
 	g.leaving, g.out.leaving = true, true
 	for _, a := range g.held {
-		if a.isWait() || !a.started() {
+		if a.isWait || !a.started() {
 			g.interrupt(a, errShutDown)
 		}
 	}

@@ -24,28 +24,31 @@ type timeoutError time.Duration
 
 func (t timeoutError) Error() string { return "timed out after " + job.Duration(t).String() }
 
-// attempt is the agent's side of an Attempt. The agent's lock guards the fields that change.
+// attempt is the agent's side of an Attempt. The agent's lock guards the fields
+// that change. A triggerer holds very many, so it is kept small.
 type attempt struct {
-	Attempt
-	agent              *agent
-	needs              job.Capability
-	timeout, lostAfter time.Duration
-	log                logship.Writer
-	saves              atomic.Int64
+	run.Ref
+	job                           job.Key
+	agent                         *agent
+	needs                         job.Capability
+	timeout, lostAfter, killGrace time.Duration
+	log                           logship.Writer
+	saves                         atomic.Int64
 
+	// given is handed over at the start.
+	given *Attempt
 	// cancel is nil until the attempt starts, and between the tries of a poll.
-	cancel      context.CancelCauseFunc
-	polling     *polling
-	startedAt   time.Time
-	interrupted bool
-	ended       bool
+	cancel    context.CancelCauseFunc
+	polling   *polling
+	startedAt time.Time
 	// result is set once the attempt has ended and its log is stored.
 	result *pb.Result
-}
 
-// isWait reports whether the attempt is a wait or a watcher. Those can be
-// repeated, so the server is not told of their starts and a drain does not wait for them.
-func (a *attempt) isWait() bool { return a.Action.Wait != nil }
+	// isWait is set for a wait or a watcher. Those can be repeated, so the server
+	// is not told of their starts and a drain does not wait for them.
+	isWait, isProcess  bool
+	interrupted, ended bool
+}
 
 func (a *attempt) started() bool { return !a.startedAt.IsZero() }
 
@@ -57,20 +60,20 @@ func (g *agent) accept(m *pb.Assignment, now Uptime) {
 	}
 	action, err := wire.ActionOf(m)
 	a := &attempt{
-		agent: g, needs: cmp.Or(job.Capability(m.GetCapability()), action.Needs()),
-		timeout: time.Duration(m.GetTimeout()), lostAfter: time.Duration(m.GetLostAfter()),
+		Ref: ref, job: job.Key{Namespace: m.GetNamespace(), Name: m.GetJob()}, agent: g,
+		needs: cmp.Or(job.Capability(m.GetCapability()), action.Needs()), isWait: m.GetWait() != nil, isProcess: action.IsProcess(),
+		timeout: time.Duration(m.GetTimeout()), lostAfter: time.Duration(m.GetLostAfter()), killGrace: time.Duration(m.GetKillGrace()),
 	}
-	a.Attempt = Attempt{
-		Ref: ref, Job: job.Key{Namespace: m.GetNamespace(), Name: m.GetJob()}, Worker: g.Spec.Name,
-		Place: wire.FromPlace(m.GetPlace()), Action: action, Checkpoint: m.GetCheckpoint(),
+	a.given = &Attempt{
+		Ref: ref, Job: a.job, Worker: g.Spec.Name, Place: wire.FromPlace(m.GetPlace()), Action: action,
+		Params: m.GetParams(), Event: m.GetEvent(), Resumed: m.GetResumed(), Checkpoint: m.GetCheckpoint(),
 		ScheduledAt: wire.FromMicros(m.GetScheduledAt()), ScheduledDate: m.GetScheduledDate(),
-		KillGrace: time.Duration(m.GetKillGrace()), Lease: run.Lease(a.lostAfter), Log: &a.log, held: a,
+		KillGrace: a.killGrace, Lease: run.Lease(a.lostAfter), Log: &a.log, held: a,
 	}
 	g.logs.Init(&a.log, ref)
 	g.held[ref] = a
 	g.working[a.lostAfter]++
-	if !a.isWait() {
-		a.Params, a.Event, a.Resumed = m.GetParams(), m.GetEvent(), m.GetResumed()
+	if !a.isWait {
 		g.owed++
 	}
 	switch {
@@ -92,19 +95,21 @@ func (g *agent) startIfLeased(a *attempt, now Uptime) {
 		g.sendable.raise()
 		return
 	}
-	if a.startedAt = time.Now(); !a.isWait() {
+	given := a.given
+	a.given, a.startedAt = nil, time.Now()
+	if !a.isWait {
 		g.out.starts = append(g.out.starts, a)
 	}
 	if prepare := g.Pollers[a.needs]; prepare != nil {
-		g.startPolling(a, prepare)
+		g.startPolling(a, prepare(given))
 		return
 	}
 	var ctx context.Context
 	ctx, a.cancel = context.WithCancelCause(g.life)
-	go g.work(ctx, a)
+	go g.work(ctx, a, given)
 }
 
-func (g *agent) work(ctx context.Context, a *attempt) {
+func (g *agent) work(ctx context.Context, a *attempt, given *Attempt) {
 	defer a.cancel(nil)
 	if a.timeout > 0 {
 		var cancel context.CancelFunc
@@ -121,7 +126,7 @@ func (g *agent) work(ctx context.Context, a *attempt) {
 	defer func() { g.end(a, result, err) }()
 	if do := g.Actions[a.needs]; do == nil {
 		err = fmt.Errorf("worker %s cannot do %s", g.Spec.Name, a.needs)
-	} else if result, err = do(ctx, &a.Attempt); err != nil && ctx.Err() != nil {
+	} else if result, err = do(ctx, given); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 }
@@ -142,8 +147,8 @@ func (g *agent) interrupt(a *attempt, cause error) {
 	a.cancel(cause)
 	// A process is dead before it is reported. A goroutine cannot be killed, so
 	// one that outstays its grace is left behind.
-	if !a.Action.IsProcess() {
-		time.AfterFunc(a.KillGrace, func() { g.end(a, Result{}, cause) })
+	if !a.isProcess {
+		time.AfterFunc(a.killGrace, func() { g.end(a, Result{}, cause) })
 	}
 }
 
@@ -203,6 +208,9 @@ func (a *attempt) report(result Result, err error) *pb.Result {
 	r := run.Result{
 		Ref: a.Ref, StartedAt: a.startedAt, FinishedAt: time.Now(),
 		Outputs: result.Outputs, Metrics: result.Metrics, ExitCode: result.ExitCode,
+	}
+	if _, ok := errors.AsType[*DeferError](err); ok && a.agent.Spec.Triggerer {
+		err = &PermanentError{Err: errors.New("only a worker's handler can defer")}
 	}
 	classify(&r, err)
 	r.Sanitize()

@@ -34,8 +34,8 @@ func (a *Attempt) Emit(ctx context.Context, id string, event []byte) error {
 	}
 	g := a.held.agent
 	_, err := g.Client.EmitEvent(ctx, &pb.EmitEventRequest{Session: string(g.Session), Attempt: wire.Ref(a.Ref), Id: id, Event: event})
-	if connect.CodeOf(err) == connect.CodeInvalidArgument {
-		return &PermanentError{Err: err}
+	if e, ok := errors.AsType[*connect.Error](err); ok && e.Code() == connect.CodeInvalidArgument {
+		return &PermanentError{Err: errors.New(e.Message())}
 	}
 	return err
 }

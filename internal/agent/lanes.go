@@ -47,9 +47,9 @@ type lane struct {
 func (p *polling) lane(level uint8) (key laneKey, width int) {
 	switch level {
 	case 0:
-		return laneKey{p.attempt.Job, p.Target.Name, level}, max(p.Target.Width/2, 1)
+		return laneKey{p.attempt.job, p.Target.Name, level}, max(p.Target.Width/2, 1)
 	case 1:
-		return laneKey{job: p.attempt.Job, level: level}, jobWidth
+		return laneKey{job: p.attempt.job, level: level}, jobWidth
 	case 2:
 		return laneKey{target: p.Target.Name, level: level}, max(p.Target.Width, 1)
 	default:

@@ -48,7 +48,7 @@ func (g *agent) watchLeases(ctx context.Context) {
 		now, patience := Now(), g.shortestPatience()
 		if silence := time.Duration(now - g.renewed); silence > run.Lease(patience) {
 			for _, a := range g.held {
-				if a.started() && silence > a.Lease {
+				if a.started() && silence > run.Lease(a.lostAfter) {
 					g.interrupt(a, ErrLeaseExpired)
 				}
 			}

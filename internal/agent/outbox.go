@@ -50,7 +50,7 @@ func (g *agent) hello(hangUp context.CancelCauseFunc) *pb.WorkerMessage {
 		hello.Held = append(hello.Held, wire.Ref(ref))
 		if a.result != nil {
 			g.out.results = append(g.out.results, a.result)
-		} else if a.started() && !a.isWait() {
+		} else if a.started() && !a.isWait {
 			g.out.starts = append(g.out.starts, a)
 		}
 	}
@@ -71,7 +71,7 @@ func (g *agent) next() *pb.WorkerMessage {
 	for _, a := range o.starts {
 		// A result says when its attempt started.
 		if a.result == nil {
-			m.Starts = append(m.Starts, &pb.Start{Run: int64(a.Run), Attempt: a.Ref.Attempt, At: wire.Micros(a.startedAt)})
+			m.Starts = append(m.Starts, &pb.Start{Run: int64(a.Run), Attempt: a.Attempt, At: wire.Micros(a.startedAt)})
 		}
 	}
 	n := 0

@@ -10,14 +10,15 @@ import (
 )
 
 // Poller prepares an attempt that tries something until it works. Such an
-// attempt holds no goroutine between tries. A Poller must not block.
-type Poller func(a *Attempt) (Poll, error)
+// attempt holds no goroutine between tries, and of the Attempt only what its
+// Poll keeps. A Poller must not block.
+type Poller func(a *Attempt) Poll
 
 // Poll says what to try, and how often.
 type Poll struct {
 	// Try is called at once, and again for as long as it returns ErrNotYet.
 	// Calls never overlap.
-	Try Action
+	Try func(context.Context) (Result, error)
 	// Every is the pause after a try. Up to a fifth is added at random, so that
 	// attempts that began together drift apart.
 	Every  time.Duration
@@ -45,12 +46,7 @@ type polling struct {
 }
 
 // startPolling makes an attempt's first try. The lock is held.
-func (g *agent) startPolling(a *attempt, prepare Poller) {
-	poll, err := prepare(&a.Attempt)
-	if err != nil {
-		g.endIdle(a, err)
-		return
-	}
+func (g *agent) startPolling(a *attempt, poll Poll) {
 	a.polling = &polling{Poll: poll, attempt: a}
 	g.lanes.enter(a.polling)
 }
@@ -62,18 +58,18 @@ func (g *agent) stopPolling(p *polling) {
 	} else {
 		g.lanes.leave(p)
 	}
+	p.attempt.polling = nil
 }
 
 // try runs one try in a new goroutine. The lock is held.
 func (g *agent) try(p *polling) {
-	a := p.attempt
 	ctx, cancel := context.WithCancelCause(g.life)
-	a.cancel = cancel
+	p.attempt.cancel = cancel
 	go func() {
 		defer cancel(nil)
 		result, err := Result{}, errNoReturn
 		defer func() { g.tried(ctx, p, result, err) }()
-		result, err = p.Try(ctx, &a.Attempt)
+		result, err = p.Try(ctx)
 	}()
 }
 

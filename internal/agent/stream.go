@@ -125,7 +125,7 @@ func (g *agent) obey(m *pb.ServerMessage) {
 	}
 	for _, ref := range m.GetAcks() {
 		if a := g.held[wire.FromRef(ref)]; a != nil && a.result != nil {
-			if delete(g.held, a.Ref); !a.isWait() {
+			if delete(g.held, a.Ref); !a.isWait {
 				g.owed--
 			}
 			g.settled.raise()

@@ -24,7 +24,7 @@ type triggererSettings struct {
 }
 
 func (s *triggererSettings) define(flags *pflag.FlagSet) {
-	s.capacity = worker.DefaultCapacity
+	s.capacity = run.DefaultCapacity
 	flags.StringVar(&s.url, "url", "", urlUsage)
 	defineSecret(flags, &s.token, "token")
 	flags.StringVar(&s.name, "name", "", "the triggerer's `NAME`, unique among workers and triggerers (default HOST-triggerer)")

@@ -10,9 +10,6 @@ import (
 	"github.com/gridjob/gridjob/internal/job"
 )
 
-// DefaultCapacity is how many waits, watchers and callbacks a triggerer holds unless told otherwise.
-const DefaultCapacity = 10_000
-
 // RunTriggerer holds waits until ctx ends. It then gives them back, and drains
 // its callbacks until kill ends. It starts no process, so cfg needs no Supervisor.
 func RunTriggerer(ctx, kill context.Context, cfg Config) error {

@@ -13,18 +13,18 @@ import (
 	"time"
 
 	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/job"
 )
 
 // File prepares a wait for anything to match a path or a glob.
-func File(a *agent.Attempt) (agent.Poll, error) {
-	return pollFiles(a, new(fileWait).try), nil
+func File(a *agent.Attempt) agent.Poll {
+	return pollFiles(a.Action.Wait, (&fileWait{news{log: a.Log}, a.Action.Wait.File}).try)
 }
 
 // pollFiles takes the top two folders of the path as its target. They stand for
 // the file system, so that a mount which hangs holds up no other.
-func pollFiles(a *agent.Attempt, try agent.Action) agent.Poll {
+func pollFiles(w *job.Wait, try func(context.Context) (agent.Result, error)) agent.Poll {
 	const width = 16
-	w := a.Action.Wait
 	top := filepath.Dir(w.File)
 	for strings.Count(top, "/") > 2 {
 		top = top[:strings.LastIndexByte(top, '/')]
@@ -32,14 +32,17 @@ func pollFiles(a *agent.Attempt, try agent.Action) agent.Poll {
 	return agent.Poll{Try: try, Every: w.Interval(), Target: agent.Target{Name: top, Width: width}}
 }
 
-type fileWait struct{ news }
+type fileWait struct {
+	news
+	pattern string
+}
 
-func (w *fileWait) try(_ context.Context, a *agent.Attempt) (agent.Result, error) {
-	for found, err := range matches(a.Action.Wait.File) {
+func (w *fileWait) try(context.Context) (agent.Result, error) {
+	for found, err := range matches(w.pattern) {
 		if errors.Is(err, filepath.ErrBadPattern) {
 			return agent.Result{}, permanent(err)
 		} else if err != nil {
-			return w.notYet(a, err)
+			return w.notYet(err)
 		}
 		outputs, err := encode(found)
 		return agent.Result{Outputs: outputs}, err

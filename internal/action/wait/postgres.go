@@ -35,6 +35,10 @@ func (postgres) judge(err error) (answered, passing bool) {
 	if !ok {
 		return errors.Is(err, pgconn.ErrConnClosed), true
 	}
+	if e.Code == "08P01" {
+		// A pooler hangs up with this code, and a server gives it for the wrong number of args.
+		return true, e.Severity == "FATAL"
+	}
 	// By SQLSTATE: the connection, a conflict, resources, a lock, an operator or a timeout, and the system.
 	for _, prefix := range []string{"08", "40", "53", "55P03", "57", "58"} {
 		if strings.HasPrefix(e.Code, prefix) {

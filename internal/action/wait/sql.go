@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/gridjob/gridjob/internal/agent"
 	"github.com/gridjob/gridjob/internal/job"
@@ -16,39 +17,39 @@ import (
 const sqlWidth = 8
 
 // SQL prepares a wait for a query's first value to be something.
-func (p *Pools) SQL(a *agent.Attempt) (agent.Poll, error) {
-	w := a.Action.Wait
-	try := (&sqlWait{pools: p}).try
-	return agent.Poll{Try: try, Every: w.Interval(), Target: agent.Target{Name: w.SQL.URL, Width: sqlWidth}}, nil
+func (p *Pools) SQL(a *agent.Attempt) agent.Poll {
+	w := &sqlWait{news: news{log: a.Log}, pools: p, spec: a.Action.Wait.SQL, every: a.Action.Wait.Interval()}
+	return agent.Poll{Try: w.try, Every: w.every, Target: agent.Target{Name: w.spec.URL, Width: sqlWidth}}
 }
 
 type sqlWait struct {
 	news
 	pools *Pools
+	spec  *job.SQL
+	every time.Duration
 }
 
-func (w *sqlWait) try(ctx context.Context, a *agent.Attempt) (agent.Result, error) {
-	spec := a.Action.Wait.SQL
-	db, err := w.pools.take(spec.URL)
+func (w *sqlWait) try(ctx context.Context) (agent.Result, error) {
+	db, err := w.pools.take(w.spec.URL)
 	if err != nil {
 		return agent.Result{}, permanent(err)
 	}
 	defer w.pools.release(db)
-	bounded, cancel := boundTry(ctx, a)
+	bounded, cancel := boundTry(ctx, w.every)
 	defer cancel()
-	first, err := db.firstRow(bounded, spec)
+	first, err := db.firstRow(bounded, w.spec)
 	switch {
 	case err == nil && first.ready:
 		outputs, err := encode(first.values)
 		return agent.Result{Outputs: outputs}, err
-	case err == nil && w.news != 0:
-		return w.notYet(a, errors.New("the query ran, and found nothing"))
+	case err == nil && w.latest != 0:
+		return w.notYet(errors.New("the query ran, and found nothing"))
 	case err == nil || ctx.Err() != nil:
 		return agent.Result{}, agent.ErrNotYet
 	case bounded.Err() != nil:
-		return w.notYet(a, context.Cause(bounded))
+		return w.notYet(context.Cause(bounded))
 	case db.mayPass(err):
-		return w.notYet(a, err)
+		return w.notYet(err)
 	}
 	return agent.Result{}, err
 }

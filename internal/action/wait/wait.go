@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
+	"io"
 	"regexp"
 	"time"
 
@@ -18,13 +19,17 @@ import (
 const shortestTry = time.Minute
 
 // boundTry returns the context of one request or query.
-func boundTry(ctx context.Context, a *agent.Attempt) (context.Context, context.CancelFunc) {
-	patience := max(shortestTry, a.Action.Wait.Interval())
+func boundTry(ctx context.Context, every time.Duration) (context.Context, context.CancelFunc) {
+	patience := max(shortestTry, every)
 	return context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer came in %s", patience))
 }
 
-// news logs what holds a wait up, but only when that changes. It keeps a hash of the latest.
-type news uint64
+// news logs what holds a wait up, but only when that changes.
+type news struct {
+	log io.Writer
+	// latest is a hash of the last thing told, or zero.
+	latest uint64
+}
 
 var (
 	newsSeed = maphash.MakeSeed()
@@ -33,22 +38,22 @@ var (
 )
 
 // tell logs text with the time, unless it was the last thing told.
-func (n *news) tell(a *agent.Attempt, text string) {
+func (n *news) tell(text string) {
 	text = ownAddress.ReplaceAllString(text, "")
-	if sum := news(maphash.String(newsSeed, text)); sum != *n {
-		*n = sum
-		logLine(a, text)
+	if sum := maphash.String(newsSeed, text); sum != n.latest {
+		n.latest = sum
+		n.write(text)
 	}
 }
 
 // notYet tells why a try did not end the wait, and asks for another.
-func (n *news) notYet(a *agent.Attempt, why error) (agent.Result, error) {
-	n.tell(a, "not yet: "+why.Error())
+func (n *news) notYet(why error) (agent.Result, error) {
+	n.tell("not yet: " + why.Error())
 	return agent.Result{}, agent.ErrNotYet
 }
 
-func logLine(a *agent.Attempt, text string) {
-	fmt.Fprintln(a.Log, time.Now().UTC().Format(time.RFC3339), text)
+func (n *news) write(text string) {
+	fmt.Fprintln(n.log, time.Now().UTC().Format(time.RFC3339), text)
 }
 
 func permanent(err error) error { return &agent.PermanentError{Err: err} }

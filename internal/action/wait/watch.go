@@ -14,12 +14,13 @@ import (
 // WatchFiles prepares a watcher that emits an event for each regular file that
 // matches a path or a glob, once the file has held still for an interval, and
 // again after each change.
-func WatchFiles(a *agent.Attempt) (agent.Poll, error) {
-	return pollFiles(a, new(fileWatcher).look), nil
+func WatchFiles(a *agent.Attempt) agent.Poll {
+	return pollFiles(a.Action.Wait, (&fileWatcher{news: news{log: a.Log}, attempt: a}).look)
 }
 
 type fileWatcher struct {
 	news
+	attempt *agent.Attempt
 	// seen holds what the last look found, by path.
 	seen map[string]*sighting
 }
@@ -31,15 +32,15 @@ type sighting struct {
 }
 
 // look compares the files with the last look, which was at least an interval ago.
-func (w *fileWatcher) look(ctx context.Context, a *agent.Attempt) (agent.Result, error) {
+func (w *fileWatcher) look(ctx context.Context) (agent.Result, error) {
 	seen := make(map[string]*sighting, len(w.seen))
 	var still []*sighting
-	for found, err := range matches(a.Action.Wait.File) {
+	for found, err := range matches(w.attempt.Action.Wait.File) {
 		switch before := w.seen[found.Path]; {
 		case errors.Is(err, filepath.ErrBadPattern):
 			return agent.Result{}, permanent(err)
 		case err != nil:
-			w.tell(a, err.Error())
+			w.tell(err.Error())
 		case !found.regular:
 		case before == nil || before.Size != found.Size || !before.ModifiedAt.Equal(found.ModifiedAt):
 			seen[found.Path] = &sighting{file: found}
@@ -50,24 +51,24 @@ func (w *fileWatcher) look(ctx context.Context, a *agent.Attempt) (agent.Result,
 		}
 	}
 	w.seen = seen
-	w.emit(ctx, a, still)
+	w.emit(ctx, still)
 	return agent.Result{}, agent.ErrNotYet
 }
 
 // emit stops at the first event that may yet be taken, which the next look sends again.
-func (w *fileWatcher) emit(ctx context.Context, a *agent.Attempt, files []*sighting) {
+func (w *fileWatcher) emit(ctx context.Context, files []*sighting) {
 	for _, s := range files {
 		event, err := encode(s.file)
 		if err != nil {
 			err = permanent(err)
 		} else {
-			err = a.Emit(ctx, s.id(), event)
+			err = w.attempt.Emit(ctx, s.id(), event)
 		}
 		if _, refused := errors.AsType[*agent.PermanentError](err); refused {
-			logLine(a, fmt.Sprintf("the event for %s was refused: %s", s.Path, err))
+			w.write(fmt.Sprintf("the event for %s was refused: %s", s.Path, err))
 		} else if err != nil {
 			if ctx.Err() == nil {
-				w.tell(a, fmt.Sprintf("the event for %s was not taken, and will be sent again: %s", s.Path, err))
+				w.tell(fmt.Sprintf("the event for %s was not taken, and will be sent again: %s", s.Path, err))
 			}
 			return
 		}
