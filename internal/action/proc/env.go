@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/job"
 )
 
 // defaultPath is the PATH of a job whose worker has none.
@@ -77,6 +77,9 @@ func environment(a *agent.Attempt, files *scratch) (variables, error) {
 	if err := env.addParams(a, files); err != nil {
 		return nil, err
 	}
+	if err := env.addFlow(a, files); err != nil {
+		return nil, err
+	}
 	env["GRIDJOB_RUN_ID"] = fmt.Sprint(a.Run)
 	env["GRIDJOB_JOB"] = a.Job.Name
 	env["GRIDJOB_NAMESPACE"] = a.Job.Namespace
@@ -89,8 +92,8 @@ func environment(a *agent.Attempt, files *scratch) (variables, error) {
 	return env, nil
 }
 
-// addParams sets PARAM_<NAME> for each value that fits in a variable, and
-// PARAM_<NAME>_FILE for each that does not, or whose file the script mentions.
+// addParams sets PARAM_<NAME> for each param, as addValue does. One whose
+// PARAM_<NAME>_FILE is another param's variable has to fit.
 func (v variables) addParams(a *agent.Attempt, files *scratch) error {
 	if len(a.Params) == 0 {
 		return nil
@@ -102,48 +105,65 @@ func (v variables) addParams(a *agent.Attempt, files *scratch) error {
 	names := slices.Sorted(maps.Keys(params))
 	owners := make(map[string]string, len(names))
 	for _, name := range names {
-		variable := paramVariable(name)
+		variable := job.ParamVariable(name)
 		if other, taken := owners[variable]; taken {
 			return permanent("the params %s and %s would both be $%s", other, name, variable)
 		}
 		owners[variable] = name
 	}
-	for i, name := range names {
-		variable, value := paramVariable(name), paramText(params[name])
-		fileVariable := variable + "_FILE"
-		_, fileTaken := owners[fileVariable]
-		wantsFile := !fileTaken && mentions(a.Action.Run, fileVariable)
-		if fits(variable+"=", value) {
-			v[variable] = value
-			if !wantsFile {
-				continue
+	for _, name := range names {
+		variable := job.ParamVariable(name)
+		if _, fileTaken := owners[variable+"_FILE"]; !fileTaken {
+			if err := v.addValue(a, files, "param "+name, variable, params[name]); err != nil {
+				return err
 			}
-		} else if fileTaken {
-			return permanent("%w", misfit("param "+name, variable+"=", value))
-		} else if !wantsFile && mentions(a.Action.Run, variable) {
-			// The script would go on with an empty value.
-			return permanent("%w; read it from the file $%s", misfit("param "+name, variable+"=", value), fileVariable)
+		} else if v[variable] = valueText(params[name]); !fits(variable+"=", v[variable]) {
+			return permanent("%w", misfit("param "+name, variable+"=", v[variable]))
 		}
-		path, err := files.add("param"+strconv.Itoa(i), value)
-		if err != nil {
-			return err
-		}
-		v[fileVariable] = path
 	}
 	return nil
 }
 
-func paramVariable(name string) string {
-	return "PARAM_" + strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsNumber(r) {
-			return unicode.ToUpper(r)
+// addFlow sets what a process is told of its run's tree and event.
+func (v variables) addFlow(a *agent.Attempt, files *scratch) error {
+	v["GRIDJOB_ROOT_RUN_ID"] = a.Root().String()
+	if p := a.Place; p != nil {
+		v["GRIDJOB_STEP"] = p.Path
+		if p.Count > 0 {
+			v["GRIDJOB_ITEM_INDEX"] = strconv.Itoa(int(p.Index))
+			v["GRIDJOB_SHARD_INDEX"] = strconv.Itoa(int(p.Index))
+			v["GRIDJOB_SHARD_COUNT"] = strconv.Itoa(int(p.Count))
 		}
-		return '_'
-	}, name)
+		if err := v.addValue(a, files, "the item", "GRIDJOB_ITEM", p.Item); err != nil {
+			return err
+		}
+	}
+	return v.addValue(a, files, "the event", "GRIDJOB_EVENT", a.Event)
 }
 
-// paramText is a string's own text, or any other value's JSON.
-func paramText(value json.RawMessage) string {
+// addValue sets a variable to a JSON value if there is one and it fits. It sets
+// the variable's _FILE if it does not fit, or if the script mentions that.
+func (v variables) addValue(a *agent.Attempt, files *scratch, what, variable string, value json.RawMessage) error {
+	if len(value) == 0 {
+		return nil
+	}
+	text, fileVariable := valueText(value), variable+"_FILE"
+	wantsFile := mentions(a.Action.Run, fileVariable)
+	if fits(variable+"=", text) {
+		if v[variable] = text; !wantsFile {
+			return nil
+		}
+	} else if !wantsFile && mentions(a.Action.Run, variable) {
+		// The script would go on with an empty value.
+		return permanent("%w; read it from the file $%s", misfit(what, variable+"=", text), fileVariable)
+	}
+	path, err := files.add("value"+strconv.Itoa(len(files.inputs)), text)
+	v[fileVariable] = path
+	return err
+}
+
+// valueText is a string's own text, or any other value's JSON.
+func valueText(value json.RawMessage) string {
 	var text string
 	if value[0] == '"' && json.Unmarshal(value, &text) == nil {
 		return text

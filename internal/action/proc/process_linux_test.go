@@ -102,7 +102,7 @@ func TestEnvironment(t *testing.T) {
 	want := variables{
 		"TZ": "Asia/Tokyo", "LC_TIME": "C",
 		"PARAM_REGION": "e\"u\n$(x)", "PARAM_DRY_RUN": "true", "PARAM_N": "12345678901234567890", "PARAM_LIST": `["a",1]`,
-		"GRIDJOB_RUN_ID": "42", "GRIDJOB_JOB": "backup", "GRIDJOB_NAMESPACE": "team", "GRIDJOB_ATTEMPT": "2", "GRIDJOB_WORKER": "w1",
+		"GRIDJOB_RUN_ID": "42", "GRIDJOB_ROOT_RUN_ID": "42", "GRIDJOB_JOB": "backup", "GRIDJOB_NAMESPACE": "team", "GRIDJOB_ATTEMPT": "2", "GRIDJOB_WORKER": "w1",
 		"GRIDJOB_SCHEDULED_AT": "2027-02-28T23:30:00Z", "GRIDJOB_SCHEDULED_DATE": "2027-03-01",
 		"GRIDJOB_OUTPUT": r.scratch.dir + "/1.output", "GRIDJOB_METRICS": r.scratch.dir + "/1.metrics",
 	}
