@@ -57,7 +57,7 @@ func (c *Client) about(id string) *pb.RunRequest {
 	return &pb.RunRequest{Namespace: c.namespace, Id: id}
 }
 
-// Get returns a run.
+// Get returns a run. Here and wherever an id is taken, "RUN/step" and "RUN/step[3]" name a child.
 func (c *Client) Get(ctx context.Context, id string) (*Run, error) {
 	return answer(c.conn.Runs.GetRun(ctx, c.about(id)))
 }
@@ -77,7 +77,7 @@ func (c *Client) Cancel(ctx context.Context, id string) (*Run, error) {
 	return answer(c.conn.Runs.CancelRun(ctx, c.about(id)))
 }
 
-// Pause holds back a pending run.
+// Pause holds back a pending run, or all of a parent's tree that is not on a worker.
 func (c *Client) Pause(ctx context.Context, id string) (*Run, error) {
 	return answer(c.conn.Runs.PauseRun(ctx, c.about(id)))
 }
@@ -91,12 +91,16 @@ func (c *Client) Resume(ctx context.Context, id string) (*Run, error) {
 type Filter struct {
 	Job    string
 	States []State
+	// Parent lists the children of that run. Without it, steps and items are left out.
+	Parent string
 }
 
 // Runs yields the matching runs, newest first, reading pages as it goes. An error ends it.
 func (c *Client) Runs(ctx context.Context, f Filter) iter.Seq2[*Run, error] {
 	return func(yield func(*Run, error) bool) {
-		req := &pb.ListRunsRequest{Namespace: c.namespace, Job: f.Job, State: wire.Map(f.States, func(s State) string { return string(s) })}
+		req := &pb.ListRunsRequest{
+			Namespace: c.namespace, Job: f.Job, Parent: f.Parent, State: wire.Map(f.States, func(s State) string { return string(s) }),
+		}
 		for {
 			page, err := c.conn.Runs.ListRuns(ctx, req)
 			if err != nil {

@@ -17,6 +17,7 @@ const (
 	Pending    State = "pending"
 	Dispatched State = "dispatched"
 	Running    State = "running"
+	Deferred   State = "deferred"
 	Paused     State = "paused"
 	Succeeded  State = "succeeded"
 	Failed     State = "failed"
@@ -31,12 +32,41 @@ func (s State) Final() bool {
 	return err == nil && state.Final()
 }
 
+// Kind is what a run does.
+type Kind string
+
+// The kinds of run. Those from KindSteps to KindBackfill are parents.
+const (
+	KindTask      Kind = "task"
+	KindWait      Kind = "wait"
+	KindSteps     Kind = "steps"
+	KindForEach   Kind = "for_each"
+	KindShards    Kind = "shards"
+	KindBroadcast Kind = "broadcast"
+	KindJob       Kind = "job"
+	KindBackfill  Kind = "backfill"
+	KindWatcher   Kind = "watcher"
+	KindCallback  Kind = "callback"
+)
+
+// Progress counts a parent's children. Those that are in Total alone have not begun.
+type Progress struct {
+	Total, Unfinished, Succeeded, Skipped int
+	// Failed also counts those that timed out, were cancelled, or were skipped because of a failure.
+	Failed int
+}
+
 // Run is one execution of a job, as it stood when it was read.
 type Run struct {
 	ID         string
 	Job        string
 	JobVersion int
-	State      State
+	Kind       Kind
+	// ParentID and Path are a child's: its parent, and its name from the top of its tree, as in "convert[3]".
+	ParentID, Path string
+	// Progress is a parent's.
+	Progress Progress
+	State    State
 	// Reason says why the run is in its state.
 	Reason string
 	// Worker, Attempt, ExitCode and StartedAt are of the latest attempt.
@@ -49,18 +79,14 @@ type Run struct {
 	// A time that has not come is zero.
 	CreatedAt, ScheduledAt, StartedAt, FinishedAt time.Time
 
-	// Params and Outputs are JSON objects, or empty. A submit's answer leaves them out.
+	// Params and Outputs are JSON objects, or empty; the outputs of a fan-out are a
+	// list. A submit's answer leaves them out.
 	Params, Outputs json.RawMessage
 	Metrics         map[string]float64
 }
 
 // DecodeOutputs unmarshals the run's outputs, if it has any, into v.
-func (r *Run) DecodeOutputs(v any) error {
-	if len(r.Outputs) == 0 {
-		return nil
-	}
-	return json.Unmarshal(r.Outputs, v)
-}
+func (r *Run) DecodeOutputs(v any) error { return decode(r.Outputs, v) }
 
 func readRun(m *pb.Run) *Run {
 	r := &Run{
@@ -69,11 +95,22 @@ func readRun(m *pb.Run) *Run {
 		CreatedAt: wire.FromTimestamp(m.GetCreatedAt()), ScheduledAt: wire.FromTimestamp(m.GetScheduledAt()),
 		StartedAt: wire.FromTimestamp(m.GetStartedAt()), FinishedAt: wire.FromTimestamp(m.GetFinishedAt()),
 		Params: m.GetParamsJson(), Outputs: m.GetOutputsJson(), Metrics: m.GetMetrics(),
+		Kind: Kind(m.GetKind()), Path: m.GetPath(), Progress: readProgress(m.GetProgress()),
+	}
+	if parent := m.GetParentId(); parent != nil {
+		r.ParentID = run.ID(parent.GetValue()).String()
 	}
 	if code := m.GetExitCode(); code != nil {
 		r.ExitCode = new(int(code.GetValue()))
 	}
 	return r
+}
+
+func readProgress(m *pb.Progress) Progress {
+	return Progress{
+		Total: int(m.GetTotal()), Unfinished: int(m.GetUnfinished()),
+		Succeeded: int(m.GetSucceeded()), Failed: int(m.GetFailed()), Skipped: int(m.GetSkipped()),
+	}
 }
 
 func answer(m *pb.Run, err error) (*Run, error) {

@@ -70,10 +70,10 @@ func (c *Client) SubmitBatch(ctx context.Context, requests []Request) ([]*Run, e
 }
 
 func (c *Client) submit(ctx context.Context, specs []*pb.RunSpec, independent bool) (*pb.SubmitRunsResponse, error) {
-	// Ids that rise with time land side by side in the server's index.
-	id, err := uuid.NewV7()
-	if err != nil {
-		return nil, err
-	}
-	return c.conn.Runs.SubmitRuns(ctx, &pb.SubmitRunsRequest{Namespace: c.namespace, Runs: specs, RequestId: id.String(), Independent: independent})
+	return c.conn.Runs.SubmitRuns(ctx, &pb.SubmitRunsRequest{Namespace: c.namespace, Runs: specs, RequestId: requestID(), Independent: independent})
+}
+
+// requestID makes a call safe to repeat. Ids that rise with time land side by side in the server's index.
+func requestID() string {
+	return uuid.Must(uuid.NewV7()).String() // crypto/rand never fails
 }
