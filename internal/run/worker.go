@@ -15,6 +15,9 @@ const AllNamespaces = "*"
 // DefaultCapacity is how many waits, watchers and callbacks a triggerer holds unless told otherwise.
 const DefaultCapacity = 10_000
 
+// DefaultReservedPriority is the least priority that may use reserved slots, unless a worker is told otherwise.
+const DefaultReservedPriority = 1
+
 // WorkerSpec is what a worker was started with.
 type WorkerSpec struct {
 	Name         string
@@ -38,10 +41,9 @@ type WorkerSpec struct {
 	ReservedSlots, ReservedPriority int
 }
 
-// WithDefaults fills in the queue and the namespace where none is named. A
-// triggerer that names no queue keeps none: it takes only what has none.
+// WithDefaults fills in the queue and the namespace where none is named.
 func (s WorkerSpec) WithDefaults() WorkerSpec {
-	if len(s.Queues) == 0 && !s.Triggerer {
+	if len(s.Queues) == 0 {
 		s.Queues = []string{job.DefaultQueue}
 	}
 	if len(s.Namespaces) == 0 {
@@ -71,7 +73,36 @@ func (s WorkerSpec) Check() error {
 			faults = append(faults, job.CheckName("namespace", namespace))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(append(faults, s.sharingFaults()...)...)
+}
+
+func (s WorkerSpec) sharingFaults() []error {
+	// Beside as many as a job may name, a worker has the three that it detects.
+	faults := []error{
+		limit.Count("resources", len(s.Resources), limit.Resources+3),
+		limit.Count("enforced limits", len(s.Enforces), limit.Resources),
+	}
+	for _, name := range s.Resources.Names() {
+		faults = append(faults, job.CheckName("resource", string(name)))
+		if name == job.Processes {
+			faults = append(faults, errors.New("processes is a limit on a job, not a resource that a worker has"))
+		} else if _, err := name.Parse(name.Format(s.Resources[name])); err != nil {
+			faults = append(faults, err)
+		}
+	}
+	for _, enforced := range s.Enforces {
+		faults = append(faults, job.CheckName("enforced limit", string(enforced)))
+	}
+	if s.Weight < 0 || s.Weight > limit.Weight {
+		faults = append(faults, fmt.Errorf("the weight must be between 1 and %d, not %d", limit.Weight, s.Weight))
+	}
+	if s.ReservedSlots < 0 || s.ReservedSlots > max(0, s.Slots) {
+		faults = append(faults, fmt.Errorf("the reserved slots must be between 0 and the worker's %d, not %d", s.Slots, s.ReservedSlots))
+	}
+	if s.ReservedPriority < -limit.Priority || s.ReservedPriority > limit.Priority {
+		faults = append(faults, fmt.Errorf("the reserved priority must be between %d and %d, not %d", -limit.Priority, limit.Priority, s.ReservedPriority))
+	}
+	return faults
 }
 
 // Load is the share of a worker's machine, or container, that is in use: 0 to 1.
