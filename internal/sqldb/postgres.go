@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,6 +51,9 @@ const postgresPlainPlans = `SET LOCAL enable_seqscan = on; SET LOCAL enable_bitm
 // postgresKeepalive ends the session of a client whose machine has vanished.
 var postgresKeepalive = []string{"tcp_keepalives_idle=10", "tcp_keepalives_interval=5", "tcp_keepalives_count=4"}
 
+// lastingRefusal matches a pooler's messages about a wrong account or database.
+var lastingRefusal = regexp.MustCompile(`authentication|no such|does not exist|not allowed|permission denied`)
+
 func postgresClass(err error) error {
 	cause, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
@@ -66,7 +70,7 @@ func postgresClass(err error) error {
 		"57P01", "57P02", "57P03", "57P05", "08000", "08001", "08003", "08004", "08006": // shut down, starting, connection lost
 		return ErrUnreachable
 	case "08P01": // protocol_violation, which is pgbouncer's code for everything
-		if cause.Routine == "" && !strings.Contains(cause.Message, "authentication") && !strings.Contains(cause.Message, "no such") {
+		if cause.Routine == "" && !lastingRefusal.MatchString(cause.Message) {
 			return ErrUnreachable
 		}
 	}

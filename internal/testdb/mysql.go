@@ -56,7 +56,7 @@ func mysqlPrograms(kind Kind, config string) (server, install []string, err erro
 func execMySQL(ctx context.Context, addr, statement string) error {
 	config := mysql.NewConfig()
 	config.User, config.Passwd, config.Addr = admin, password(), addr
-	config.MultiStatements, config.Logger = true, new(mysql.NopLogger)
+	config.MultiStatements, config.TLSConfig, config.Logger = true, "preferred", new(mysql.NopLogger)
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return err

@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -39,6 +41,8 @@ type Options struct {
 	Dir string
 	// Settings are lines of the server's configuration file, as name=value.
 	Settings []string
+	// Files are copied, as the server's own, to the folder above its data.
+	Files []string
 }
 
 // The accounts of every server. Only the first has more than its own databases.
@@ -75,6 +79,12 @@ type Server struct {
 // Start makes and starts a server, and returns once it answers. The caller must close it.
 func Start(ctx context.Context, kind Kind, opts Options) (*Server, error) {
 	return launch(ctx, opts.Dir, func(s *Server) error {
+		for _, path := range opts.Files {
+			text, err := os.ReadFile(path)
+			if err := errors.Join(err, s.home.write(filepath.Base(path), string(text))); err != nil {
+				return err
+			}
+		}
 		switch kind {
 		case PostgreSQL:
 			return s.installPostgres(ctx, opts.Settings)
