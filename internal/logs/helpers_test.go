@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
+	"os"
 	"testing"
 
 	"github.com/gridjob/gridjob/internal/logs"
 	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/sqldb"
+	"github.com/gridjob/gridjob/internal/testdb"
 )
+
+func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }
 
 const (
 	kib = 1 << 10
@@ -26,13 +29,7 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func openDB(t testing.TB) *sqldb.DB {
-	t.Helper()
-	db, err := sqldb.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "logs.db"))
-	must(t, err)
-	t.Cleanup(func() { must(t, db.Close()) })
-	return db
-}
+func openDB(t testing.TB) *sqldb.DB { return testdb.Open(t, testdb.SQLite) }
 
 func open(t testing.TB, db *sqldb.DB, limit int) *logs.Store {
 	t.Helper()

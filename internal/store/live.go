@@ -30,6 +30,9 @@ const (
 	// mostRows is how many rows a group may gain before it is rewritten. With
 	// one row for each run on both sides of it, it stays within rowBits.
 	mostRows = 512
+	// spareBytes is how far a group may outgrow four times its runs' first entries
+	// before it is rewritten, as one with large checkpoints soon does.
+	spareBytes = 8 << 20
 	// A wasteful group usually empties by itself within tidyAfter commits.
 	// Those that do not are rewritten, tidyPerCommit at a time.
 	tidyAfter     = 200
@@ -68,6 +71,8 @@ func (m *members) count() (n int32) {
 // group is what is known about a group without reading it.
 type group struct {
 	live members
+	// bytes is the size of all its entries, and first of each run's first one there.
+	bytes, first int
 	// entries counts all that its rows hold, out of date or not.
 	entries int32
 	rows    uint16
@@ -76,6 +81,8 @@ type group struct {
 }
 
 func (g *group) wasteful() bool { return g.entries > 4*g.live.count()+8 }
+
+func (g *group) overgrown() bool { return g.rows >= mostRows || g.bytes > 4*g.first+spareBytes }
 
 type liveIndex struct {
 	groups map[groupID]group
@@ -106,6 +113,13 @@ func (f folded) pack() *record.Pack {
 		pack.Ids, pack.Runs = append(pack.Ids, int64(id)), append(pack.Runs, f[id])
 	}
 	return pack
+}
+
+func packSize(pack *record.Pack) (size int) {
+	for _, encoded := range pack.Runs {
+		size += len(encoded)
+	}
+	return size
 }
 
 // liveWrite gathers one commit's changes to the live table.
@@ -175,10 +189,13 @@ func (w *liveWrite) change(ctx context.Context, id groupID, runs []*run.Run, tid
 			continue
 		}
 		pack.Ids, pack.Runs = append(pack.Ids, int64(r.ID)), append(pack.Runs, encoded)
+		if !g.live.has(r.ID) {
+			g.first += len(encoded)
+		}
 		g.live.set(r.ID, !r.State.Final())
 		untouched.set(r.ID, false)
 	}
-	if superseded := untouched.count() == 0; g.rows > 0 && (superseded || tidy || g.rows >= mostRows) {
+	if superseded := untouched.count() == 0; g.rows > 0 && (superseded || tidy || g.overgrown()) {
 		current := folded{}
 		if !superseded {
 			err := w.store.readPacks(ctx, id.row(0), id.row(g.rows), func(_ int64, old *record.Pack) error { current.apply(old); return nil })
@@ -190,7 +207,8 @@ func (w *liveWrite) change(ctx context.Context, id groupID, runs []*run.Run, tid
 		for n := range g.rows {
 			w.deletes = append(w.deletes, id.row(n))
 		}
-		g, pack = group{live: g.live}, current.pack()
+		pack = current.pack()
+		g = group{live: g.live, first: packSize(pack)}
 	}
 	err := w.appendRows(id, &g, pack)
 	w.at.live.put(id, g, w.at.position.Seq)
@@ -198,7 +216,7 @@ func (w *liveWrite) change(ctx context.Context, id groupID, runs []*run.Run, tid
 }
 
 func (w *liveWrite) appendRows(id groupID, g *group, pack *record.Pack) error {
-	g.entries += int32(len(pack.Ids))
+	g.entries, g.bytes = g.entries+int32(len(pack.Ids)), g.bytes+packSize(pack)
 	for start, end, size := 0, 0, 0; end < len(pack.Ids); {
 		size, end = size+len(pack.Runs[end]), end+1
 		if size < packBytes && end < len(pack.Ids) {
@@ -243,6 +261,7 @@ func (s *Store) loadLive(ctx context.Context, at *Fence, into *run.Snapshot) err
 			}
 			into.Runs = append(into.Runs, r)
 			g.live.set(r.ID, true)
+			g.first += len(encoded)
 		}
 		at.live.put(id, g, at.position.Seq)
 		g = group{}
@@ -257,7 +276,7 @@ func (s *Store) loadLive(ctx context.Context, at *Fence, into *run.Snapshot) err
 			id = groupOfRow(rowID)
 		}
 		current.apply(pack)
-		g.rows, g.entries = g.rows+1, g.entries+int32(len(pack.Ids))
+		g.rows, g.entries, g.bytes = g.rows+1, g.entries+int32(len(pack.Ids)), g.bytes+packSize(pack)
 		return nil
 	})
 	if err != nil {
