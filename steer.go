@@ -81,7 +81,7 @@ func (c *Client) Backfill(ctx context.Context, r BackfillRequest) (parent *Run, 
 		return nil, nil, err
 	}
 	response, err := c.conn.Runs.BackfillJob(ctx, &pb.BackfillJobRequest{
-		Namespace: c.namespace, Job: r.Job, From: r.From.UTC().Format(time.RFC3339Nano), To: r.To.UTC().Format(time.RFC3339Nano),
+		Namespace: c.namespace, Name: r.Job, From: r.From.UTC().Format(time.RFC3339Nano), To: r.To.UTC().Format(time.RFC3339Nano),
 		MaxParallel: int32(min(r.MaxParallel, limit.Backfill)), Params: params, DryRun: r.DryRun, RequestId: requestID(),
 	})
 	if m := response.GetRun(); m != nil {

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/gridjob/gridjob/internal/app/fleet"
+	"github.com/gridjob/gridjob/internal/app/runs"
 	"github.com/gridjob/gridjob/internal/engine"
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
@@ -16,9 +17,9 @@ import (
 )
 
 type agentServer struct {
-	pbconnect.UnimplementedAgentServiceHandler
 	hub   *hub.Hub
 	fleet *fleet.Service
+	runs  *runs.Service
 }
 
 func (s agentServer) Attach(ctx context.Context, stream pbconnect.AgentServiceAttachServerStream) error {
@@ -35,6 +36,10 @@ func (s agentServer) SaveCheckpoint(ctx context.Context, req *pb.SaveCheckpointR
 	return new(emptypb.Empty), s.fleet.SaveCheckpoint(ctx, &engine.SaveCheckpoint{
 		Session: run.Session(req.GetSession()), Ref: wire.FromRef(req.GetAttempt()), Sequence: req.GetSequence(), Checkpoint: req.GetCheckpoint(),
 	})
+}
+
+func (s agentServer) EmitEvent(ctx context.Context, req *pb.EmitEventRequest) (*emptypb.Empty, error) {
+	return new(emptypb.Empty), s.runs.Emit(ctx, run.Session(req.GetSession()), wire.FromRef(req.GetAttempt()), req.GetId(), req.GetEvent())
 }
 
 func (s agentServer) EndSession(ctx context.Context, req *pb.EndSessionRequest) (*emptypb.Empty, error) {

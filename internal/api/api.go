@@ -19,24 +19,26 @@ import (
 	"github.com/gridjob/gridjob/internal/app/fleet"
 	"github.com/gridjob/gridjob/internal/app/jobs"
 	"github.com/gridjob/gridjob/internal/app/runs"
+	"github.com/gridjob/gridjob/internal/app/servers"
 	"github.com/gridjob/gridjob/internal/auth"
+	"github.com/gridjob/gridjob/internal/dial"
 	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
 	"github.com/gridjob/gridjob/internal/hub"
 	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/sqldb"
 	"github.com/gridjob/gridjob/internal/wire"
 	"github.com/gridjob/gridjob/schema"
 )
 
 // Config is what the API serves.
 type Config struct {
-	Auth  *auth.Authenticator
-	Runs  *runs.Service
-	Jobs  *jobs.Service
-	Fleet *fleet.Service
-	Hub   *hub.Hub
-	// Ready says why the server cannot schedule, or returns nil.
-	Ready func() error
-	Log   *slog.Logger
+	Auth    *auth.Authenticator
+	Runs    *runs.Service
+	Jobs    *jobs.Service
+	Fleet   *fleet.Service
+	Hub     *hub.Hub
+	Servers *servers.Service
+	Log     *slog.Logger
 }
 
 // API is every route of a server.
@@ -48,13 +50,15 @@ type API struct {
 // JSON keys are the fields' own names, and every field is written.
 var jsonOut = protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true}
 
-// New returns the API. Only the health checks answer without a token.
-func New(cfg Config) (*API, error) {
-	rpc := connect.NewServer(reportErrors(cfg.Log), checkQuery)
-	pbconnect.RegisterRunServiceHandler(rpc, runServer{runs: cfg.Runs})
+// New returns the API. Only the health checks answer without a token, and a webhook for its secret.
+func New(cfg Config) *API {
+	rpc := connect.NewServer(reportErrors(cfg.Log), forwarder{cfg.Servers.Leader, cfg.Servers.Node, dial.NewPeers()}.intercept)
+	pbconnect.RegisterClusterServiceHandler(rpc, clusterServer{cfg.Servers})
+	pbconnect.RegisterRunServiceHandler(rpc, runServer{cfg.Runs})
+	pbconnect.RegisterCalendarServiceHandler(rpc, calendarServer{cfg.Jobs})
 	pbconnect.RegisterJobServiceHandler(rpc, jobServer{cfg.Jobs})
 	pbconnect.RegisterWorkerServiceHandler(rpc, workerServer{cfg.Fleet})
-	pbconnect.RegisterAgentServiceHandler(rpc, agentServer{hub: cfg.Hub, fleet: cfg.Fleet})
+	pbconnect.RegisterAgentServiceHandler(rpc, agentServer{cfg.Hub, cfg.Fleet, cfg.Runs})
 	grpcreflect.Register(rpc)
 
 	guarded := http.NewServeMux()
@@ -63,20 +67,17 @@ func New(cfg Config) (*API, error) {
 	const worthCompressing = 4096
 	connecthttp.Mount(guarded, rpc, connecthttp.WithCodecs(connectproto.NewBinaryCodec(), strictJSON),
 		connecthttp.WithReadMaxBytes(limit.Request), connecthttp.WithCompressMinBytes(worthCompressing))
-	rest, err := newREST(guarded)
-	if err != nil {
-		return nil, err
-	}
-	guarded.Handle("/v1/", rest)
+	mountREST(guarded, rpc)
 	guarded.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(schema.OpenAPI) // the client has gone
 	})
 
 	open := http.NewServeMux()
-	mountHealth(open, cfg.Ready)
+	mountHealth(open, cfg.Servers.Ready)
+	open.Handle("POST /hooks/{namespace}/{job}", serveWebhook(cfg.Auth, rpc))
 	open.Handle("/", guard(cfg.Auth, guarded))
-	return &API{Handler: open, rpc: rpc}, nil
+	return &API{Handler: open, rpc: rpc}
 }
 
 // InProcess returns the agent's API for the built-in worker, which needs no socket.
@@ -95,6 +96,9 @@ func reportErrors(log *slog.Logger) connect.ServerInterceptor {
 			}
 			if _, coded := errors.AsType[*connect.Error](err); err == nil || coded || ctx.Err() != nil {
 				return err
+			}
+			if errors.Is(err, sqldb.ErrUnreachable) {
+				return connect.NewError(connect.CodeUnavailable, "the server cannot reach its database")
 			}
 			log.Error("a request failed", "procedure", spec.Procedure, "error", err)
 			return connect.NewError(connect.CodeInternal, "the server failed to do this; its log says why")

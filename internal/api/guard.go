@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/gridjob/gridjob/internal/auth"
 	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
 	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/wire"
 )
@@ -20,8 +20,7 @@ import (
 type caller struct {
 	auth.Identity
 	payloads wire.Payloads
-	// query is a REST request's.
-	query    url.Values
+	header   http.Header
 	response http.ResponseWriter
 }
 
@@ -49,7 +48,8 @@ func isREST(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/v1/")
 func guard(tokens *auth.Authenticator, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who, err := tokens.Authenticate(r.Header.Get("Authorization"))
-		if err != nil {
+		// A webhook that another server passed on may prove its secret instead.
+		if err != nil && r.URL.Path != pbconnect.RunServiceCallWebhookProcedure {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(w, r, http.StatusUnauthorized, connect.CodeUnauthenticated, err.Error())
 			return
@@ -58,15 +58,19 @@ func guard(tokens *auth.Authenticator, next http.Handler) http.Handler {
 			refuse(w, r, http.StatusRequestEntityTooLarge, connect.CodeInvalidArgument, err.Error())
 			return
 		}
-		c := &caller{Identity: who, response: w}
-		if r.Header.Get(dial.JSONHeader) == dial.JSONRaw {
-			c.payloads = wire.AsText
+		if who == auth.Nobody {
+			r.Body = http.MaxBytesReader(w, r.Body, 2*limit.Event)
 		}
-		if r.URL.RawQuery != "" && isREST(r) {
-			c.query = r.URL.Query()
-		}
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, c)))
+		next.ServeHTTP(w, r.WithContext(withCaller(w, r, who)))
 	})
+}
+
+func withCaller(w http.ResponseWriter, r *http.Request, who auth.Identity) context.Context {
+	c := &caller{Identity: who, header: r.Header, response: w}
+	if r.Header.Get(dial.JSONHeader) == dial.JSONRaw {
+		c.payloads = wire.AsText
+	}
+	return context.WithValue(r.Context(), callerKey{}, c)
 }
 
 // refuse writes an error in the request's own protocol.

@@ -9,12 +9,12 @@ import (
 )
 
 // mountHealth adds the open routes. They show no more than whether all is well.
-func mountHealth(mux *http.ServeMux, ready func() error) {
+func mountHealth(mux *http.ServeMux, ready func() bool) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if ready() != nil {
+		if !ready() {
 			http.Error(w, "not scheduling; the server's log says why", http.StatusServiceUnavailable)
 			return
 		}
@@ -23,11 +23,11 @@ func mountHealth(mux *http.ServeMux, ready func() error) {
 	mux.Handle(grpchealth.NewHandler(readiness(ready)))
 }
 
-type readiness func() error
+type readiness func() bool
 
 func (ready readiness) Check(context.Context, *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
 	response := &grpchealth.CheckResponse{Status: grpchealth.StatusNotServing}
-	if ready() == nil {
+	if ready() {
 		response.Status = grpchealth.StatusServing
 	}
 	return response, nil

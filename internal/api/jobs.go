@@ -18,14 +18,24 @@ import (
 type jobServer struct{ jobs *jobs.Service }
 
 func (s jobServer) ApplyJobs(ctx context.Context, req *pb.ApplyJobsRequest) (*pb.ApplyJobsResponse, error) {
-	changes, err := s.jobs.Apply(ctx, callerOf(ctx).Identity, jobs.Application{
+	applied, err := s.jobs.Apply(ctx, callerOf(ctx).Identity, jobs.Application{
 		Namespace: req.GetNamespace(), Owner: req.GetOwner(), Prune: req.GetPrune(), DryRun: req.GetDryRun(),
 		Files: wire.Map(req.GetFiles(), func(f *pb.File) jobfile.File { return jobfile.File{Name: f.GetName(), Text: []byte(f.GetText())} }),
 	})
+	if err != nil {
+		return nil, err
+	}
+	calendars := wire.Map(applied.CalendarChanges, func(c engine.CalendarChange) *pb.JobChange {
+		m := &pb.JobChange{Kind: "calendar", Namespace: c.New.Namespace, Name: c.New.Name, Action: string(c.Kind)}
+		if req.GetDryRun() {
+			m.Diff = jobs.CalendarDiff(c)
+		}
+		return m
+	})
 	now := time.Now()
-	return &pb.ApplyJobsResponse{Changes: wire.Map(changes, func(c engine.JobChange) *pb.JobChange {
+	return &pb.ApplyJobsResponse{Changes: append(calendars, wire.Map(applied.Changes, func(c engine.JobChange) *pb.JobChange {
 		m := &pb.JobChange{
-			Namespace: c.Key.Namespace, Name: c.Key.Name, Action: string(c.Kind), Version: c.Version, Paused: c.Paused, PreviousOwner: c.PreviousOwner,
+			Kind: "job", Namespace: c.Key.Namespace, Name: c.Key.Name, Action: string(c.Kind), Version: c.Version, Paused: c.Paused, PreviousOwner: c.PreviousOwner,
 		}
 		if c.New != nil && c.New.Schedule != nil {
 			m.Schedule, m.Zone = c.New.DescribeSchedule(), c.New.Zone.String()
@@ -34,7 +44,7 @@ func (s jobServer) ApplyJobs(ctx context.Context, req *pb.ApplyJobsRequest) (*pb
 			m.Diff, m.NextFires = jobs.Diff(c), wire.Map(jobs.NextFires(c, now), wire.Timestamp)
 		}
 		return m
-	})}, err
+	})...)}, nil
 }
 
 func showJob(v engine.JobView) *pb.Job {
@@ -51,7 +61,13 @@ func showJob(v engine.JobView) *pb.Job {
 	return m
 }
 
-func jobKey(req *pb.JobRequest) job.Key {
+// named is a request that names something in a namespace.
+type named interface {
+	GetNamespace() string
+	GetName() string
+}
+
+func jobKey(req named) job.Key {
 	return job.Key{Namespace: req.GetNamespace(), Name: req.GetName()}
 }
 
@@ -63,6 +79,16 @@ func (s jobServer) GetJob(ctx context.Context, req *pb.JobRequest) (*pb.Job, err
 	m := showJob(view)
 	if view.Plan != nil {
 		m.Definition = jobs.Readable(view.Plan.Definition)
+		for i, t := range view.Plan.Triggers {
+			shown := &pb.Trigger{Description: t.Describe()}
+			if t.Webhook != nil {
+				shown.Path, shown.Secret = webhookPath(view.Key), s.jobs.Webhooks.Secret(view.Key, t.Webhook.Rotation)
+			}
+			if watcher := view.Watchers[i]; watcher != nil {
+				shown.Watcher, shown.Status = wire.RunID(watcher.ID), watcher.Reason
+			}
+			m.Triggers = append(m.Triggers, shown)
+		}
 	}
 	return m, nil
 }

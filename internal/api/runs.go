@@ -19,10 +19,7 @@ import (
 	"github.com/gridjob/gridjob/internal/wire"
 )
 
-type runServer struct {
-	pbconnect.UnimplementedRunServiceHandler
-	runs *runs.Service
-}
+type runServer struct{ runs *runs.Service }
 
 func readSpec(m *pb.RunSpec) runs.Spec {
 	spec := runs.Spec{
@@ -73,8 +70,7 @@ type aboutRun interface {
 }
 
 func runName(req aboutRun) (runs.Name, error) {
-	id, err := run.ParseID(req.GetId())
-	return runs.Name{Namespace: req.GetNamespace(), ID: id}, refusal.Invalid.Wrap(err)
+	return runs.ParseName(req.GetNamespace(), req.GetId())
 }
 
 // showRun answers with the run that get returns for the one that req names.
@@ -143,7 +139,13 @@ func (s runServer) ListRuns(ctx context.Context, req *pb.ListRunsRequest) (*pb.L
 	if err != nil {
 		return nil, err
 	}
-	page, next, err := s.runs.List(ctx, filter)
+	var parent runs.Name
+	if req.GetParent() != "" {
+		if parent, err = runs.ParseName(req.GetNamespace(), req.GetParent()); err != nil {
+			return nil, err
+		}
+	}
+	page, next, err := s.runs.List(ctx, filter, parent)
 	payloads := callerOf(ctx).payloads
 	return &pb.ListRunsResponse{
 		Runs:          wire.Map(page, func(r *run.Run) *pb.Run { return wire.Run(r, payloads) }),
@@ -153,6 +155,9 @@ func (s runServer) ListRuns(ctx context.Context, req *pb.ListRunsRequest) (*pb.L
 
 func readFilter(req *pb.ListRunsRequest) (f run.Filter, err error) {
 	f.Namespace, f.Job = req.GetNamespace(), req.GetJob()
+	if f.Job != "" && req.GetParent() != "" {
+		return f, refusal.Invalid.Errorf("list either a job's runs or a run's children")
+	}
 	for name := range strings.FieldsFuncSeq(strings.Join(req.GetState(), ","), func(r rune) bool { return r == ',' }) {
 		state, err := run.ParseState(name)
 		if err != nil {

@@ -14,6 +14,9 @@ type Identity struct {
 	Name string
 }
 
+// Nobody is a caller without a valid token.
+var Nobody Identity
+
 // Admin is whoever holds the admin token.
 var Admin = Identity{Name: "admin"}
 

@@ -63,6 +63,7 @@ func (a *app) rootCommand() *cobra.Command {
 	addGroup(root, "Runs:", a.runCommand(), a.execCommand(), a.runsCommand(), a.logsCommand(), a.waitCommand(), a.whyCommand(), a.cancelCommand())
 	addGroup(root, "Jobs and runs:", a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.deleteCommand())
 	addGroup(root, "Workers:", a.workersCommand(), a.tagCommand(), a.drainCommand(), a.disableCommand(), a.enableCommand())
+	addGroup(root, "Cluster:", a.serversCommand(), a.backupCommand(), a.restoreCommand())
 	root.AddCommand(a.versionCommand(), a.completionCommand(), superviseCommand())
 	refuseUnknownHelp(root)
 	markFailures(root)

@@ -21,9 +21,12 @@ import (
 
 type serverSettings struct {
 	workSettings
-	data, listen, jobs    string
+	storageSettings
+	clusterSettings
+	listen, jobs          string
 	tlsCert, tlsKey       string
-	adminToken            string
+	adminToken, masterKey string
+	triggerQueues         bool
 	noWorker, behindProxy bool
 	logLimit              sizeValue
 	liveLimit             countValue
@@ -32,16 +35,19 @@ type serverSettings struct {
 func (s *serverSettings) define(flags *pflag.FlagSet) {
 	s.workSettings.define(flags, "the built-in worker")
 	s.logLimit, s.liveLimit = limit.DefaultLog, limit.DefaultLiveRuns
-	flags.StringVar(&s.data, "data", "", "keep all state in this `DIR` (default $XDG_DATA_HOME/gridjob, or ~/.local/share/gridjob)")
+	s.storageSettings.define(flags)
+	s.clusterSettings.define(flags)
 	flags.StringVar(&s.listen, "listen", dial.DefaultAddress, "the `HOST:PORT` to serve on; port 0 takes a free one")
 	flags.StringVar(&s.jobs, "jobs", "", "at start, apply the job files in this `DIR` and remove the jobs that have left it")
-	flags.BoolVar(&s.noWorker, "no-worker", false, "start no built-in worker")
+	flags.BoolVar(&s.noWorker, "no-worker", false, "start no built-in worker or triggerer")
 	flags.StringVar(&s.tlsCert, "tls-cert", "", "serve TLS with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&s.tlsKey, "tls-key", "", "the PEM `FILE` of that certificate's private key")
 	flags.BoolVar(&s.behindProxy, "behind-proxy", false, "listen beyond loopback without TLS, because a proxy in front provides it")
 	flags.Var(&s.logLimit, "log-limit", "how much of each attempt's log to keep")
 	flags.Var(&s.liveLimit, "live-limit", "how many unfinished runs a namespace may have")
+	flags.BoolVar(&s.triggerQueues, "trigger-queues", false, "route each wait to the triggerers of its run's queue")
 	defineSecret(flags, &s.adminToken, "admin-token")
+	defineSecret(flags, &s.masterKey, "master-key")
 }
 
 func (a *app) serverCommand() *cobra.Command {
@@ -50,6 +56,7 @@ func (a *app) serverCommand() *cobra.Command {
 		Use:   "server",
 		Short: "Start the scheduler, its API and a built-in worker",
 		Long: `Start the scheduler, its API and a built-in worker, on SQLite in --data.
+With --db it is one server of a cluster, and has no built-in worker.
 
 The first start makes an admin token there, which clients on this account find by
 themselves. To choose it, set GRIDJOB_ADMIN_TOKEN, or admin_token in the config file.
@@ -58,10 +65,14 @@ SIGTERM or Ctrl-C lets the built-in worker finish, and a second signal kills its
 
 ` + settingsHelp,
 		Example: `  gridjob server --jobs examples
-  gridjob server --listen :7700 --tls-cert cert.pem --tls-key key.pem --no-worker`,
+  gridjob server --listen :7700 --tls-cert cert.pem --tls-key key.pem --no-worker
+  GRIDJOB_ADMIN_TOKEN=... gridjob server --db postgres://gridjob@db/gridjob`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if s.noWorker && (cmd.Flags().Changed("slots") || cmd.Flags().Changed("tag")) {
-				return misusef("--slots and --tag are for the built-in worker, which is turned off")
+			if s.noWorker = s.noWorker || s.db != ""; s.noWorker && (cmd.Flags().Changed("slots") || cmd.Flags().Changed("tag")) {
+				return misusef("--slots and --tag are for the built-in worker, which --no-worker and --db turn off")
+			}
+			if err := s.check(cmd.Flags()); err != nil {
+				return err
 			}
 			cfg, err := s.config(a.logger())
 			if err != nil {
@@ -82,30 +93,33 @@ SIGTERM or Ctrl-C lets the built-in worker finish, and a second signal kills its
 }
 
 func (s *serverSettings) config(log *slog.Logger) (cfg server.Config, err error) {
-	data := s.data
-	if data == "" {
-		if data, err = defaultDataDir(); err != nil {
-			return cfg, err
-		}
+	data, err := s.dataDir()
+	if err != nil {
+		return cfg, err
 	}
 	supervisor, err := supervisorCommand()
-	return server.Config{
-		Data:        data,
-		Listen:      s.listen,
-		TLSCert:     s.tlsCert,
-		TLSKey:      s.tlsKey,
-		BehindProxy: s.behindProxy,
-		AdminToken:  s.adminToken,
-		Jobs:        s.jobs,
-		NoWorker:    s.noWorker,
-		Slots:       int(s.slots),
-		Tags:        job.Tags(s.tags),
-		LogLimit:    int64(s.logLimit),
-		LiveLimit:   int(s.liveLimit),
-		Supervisor:  supervisor,
-		Version:     version.Get(),
-		Log:         log,
-	}, err
+	cfg = server.Config{
+		Data:          data,
+		DB:            s.db,
+		Listen:        s.listen,
+		TLSCert:       s.tlsCert,
+		TLSKey:        s.tlsKey,
+		BehindProxy:   s.behindProxy,
+		AdminToken:    s.adminToken,
+		MasterKey:     s.masterKey,
+		TriggerQueues: s.triggerQueues,
+		Jobs:          s.jobs,
+		NoWorker:      s.noWorker,
+		Slots:         int(s.slots),
+		Tags:          job.Tags(s.tags),
+		LogLimit:      int64(s.logLimit),
+		LiveLimit:     int(s.liveLimit),
+		Supervisor:    supervisor,
+		Version:       version.Get(),
+		Log:           log,
+	}
+	s.fill(&cfg)
+	return cfg, err
 }
 
 func defaultDataDir() (string, error) {
@@ -123,7 +137,11 @@ func defaultDataDir() (string, error) {
 func (a *app) welcome(srv *server.Server, cfg server.Config) {
 	a.sayf("GridJob is ready at %s\n", srv.URL)
 	facts := newTable(a.stdout)
-	facts.row("", "Data:", cfg.Data)
+	if cfg.DB == "" {
+		facts.row("", "Data:", cfg.Data)
+	} else {
+		facts.row("", "Cluster:", a.commandIn("", "servers")+" lists its servers")
+	}
 	if cfg.AdminToken == "" {
 		facts.row("", "Admin token:", srv.TokenPath+" (clients on this account find it)")
 	} else {

@@ -11,7 +11,7 @@ import (
 )
 
 // jobOrRun returns a command that is only the verb in front of "job NAME" and "run ID".
-func (a *app) jobOrRun(verb, short string, onJob, onRun *cobra.Command) *cobra.Command {
+func (a *app) jobOrRun(verb, short string, nouns ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               verb + " (job NAME | run ID)",
 		Short:             short,
@@ -30,19 +30,20 @@ func (a *app) jobOrRun(verb, short string, onJob, onRun *cobra.Command) *cobra.C
 		},
 	}
 	a.addClientFlags(cmd)
-	cmd.AddCommand(onJob, onRun)
+	cmd.AddCommand(nouns...)
 	return cmd
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.jobOrRun("pause", "Pause a job, or hold back a pending run",
+	return a.jobOrRun("pause", "Pause a job, a run, or all dispatch",
 		a.jobClient(&cobra.Command{
 			Use:   "job NAME",
 			Short: "Stop a job's schedule, or hold the runs of a job that has none",
 			Long: `Stop a job's schedule; runs that are started by hand still go. A job without a
 schedule has its runs held instead. Running work goes on, and a pause outlasts apply.`,
 		}, a.pauseJob),
-		a.runClient(&cobra.Command{Use: "run ID", Short: "Hold back a pending run"}, []run.State{run.Pending}, a.pauseRun))
+		a.runClient(&cobra.Command{Use: "run ID", Short: "Hold back a pending run"}, []run.State{run.Pending}, a.pauseRun),
+		a.pauseDispatchCommand())
 }
 
 func (a *app) pauseJob(ctx context.Context, request *pb.JobRequest) error {
@@ -72,9 +73,10 @@ func (a *app) pauseRun(ctx context.Context, request *pb.RunRequest) error {
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.jobOrRun("resume", "End the pause of a job or a run",
+	return a.jobOrRun("resume", "End the pause of a job, a run, or all dispatch",
 		a.jobClient(&cobra.Command{Use: "job NAME", Short: "End a job's pause; fires that fell inside it are not caught up"}, a.resumeJob),
-		a.runClient(&cobra.Command{Use: "run ID", Short: "Let a paused run go on"}, []run.State{run.Paused}, a.resumeRun))
+		a.runClient(&cobra.Command{Use: "run ID", Short: "Let a paused run go on"}, []run.State{run.Paused}, a.resumeRun),
+		a.resumeDispatchCommand())
 }
 
 func (a *app) resumeJob(ctx context.Context, request *pb.JobRequest) error {

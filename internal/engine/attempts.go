@@ -23,24 +23,31 @@ func (e *Engine) beginAttempt(s *session, r *entry, number int32) {
 	earlier := r.Attempts[max(0, len(r.Attempts)+1-limit.AttemptsKept):]
 	r.Attempts = append(slices.Clip(earlier), run.Attempt{Number: number, Worker: s.name, Session: s.id})
 	r.Attempt, r.NotBefore, r.inherited = number, time.Time{}, false
-	e.setState(r, run.Dispatched, "")
+	if e.unpark(r); r.State == run.Deferred {
+		e.touch(r)
+	} else {
+		e.setState(r, run.Dispatched, "")
+	}
 	e.hold(s, r)
 }
 
 func (e *Engine) hold(s *session, r *entry) {
 	s.attempts[r.ID] = r
-	r.job.assigned++
 }
 
 func (e *Engine) release(s *session, r *entry) {
 	delete(s.attempts, r.ID)
-	r.job.assigned--
+	e.offer(s)
 	r.parked.Leave()
 }
 
 func (e *Engine) send(s *session, r *entry) {
+	a := Assignment{Plan: r.plan, Node: r.node, Run: *r.Run, Capability: r.capability()}
+	if r.Flow != nil {
+		a.Scope = r.scope()
+	}
 	mail := e.mail(s)
-	mail.Assignments = append(mail.Assignments, Assignment{Plan: r.plan, Run: *r.Run})
+	mail.Assignments = append(mail.Assignments, a)
 }
 
 // editAttempt returns the latest attempt to change, leaving snapshots as they are.
@@ -109,8 +116,8 @@ func (e *Engine) plausible(t, since time.Time) time.Time {
 	return earliest(stamp(t), e.now.Wall)
 }
 
-// endAttempt frees an attempt's slot, then finishes its run or has it tried again.
-func (e *Engine) endAttempt(s *session, r *entry, result *run.Result) {
+// closeAttempt frees an attempt's slot, and records how it ended.
+func (e *Engine) closeAttempt(s *session, r *entry, result *run.Result) {
 	e.release(s, r)
 	a := r.editAttempt()
 	if a.StartedAt.IsZero() && !result.StartedAt.IsZero() {
@@ -118,56 +125,72 @@ func (e *Engine) endAttempt(s *session, r *entry, result *run.Result) {
 	}
 	a.FinishedAt = e.plausible(cmp.Or(result.FinishedAt, e.now.Wall), cmp.Or(a.StartedAt, r.CreatedAt))
 	a.Outcome, a.ExitCode, a.Error = result.Outcome, result.ExitCode, run.Reason(result.Error)
-	r.Outputs, r.Metrics = result.Outputs, result.Metrics
+	e.touch(r)
+}
 
-	task := r.task()
-	failure := run.Failed
-	if a.Outcome == run.OutcomeTimedOut {
-		failure = run.TimedOut
+// endAttempt closes an attempt, then finishes its run or has it go on.
+func (e *Engine) endAttempt(s *session, r *entry, result *run.Result) {
+	if e.closeAttempt(s, r, result); r.State == run.Deferred {
+		e.endWaitAttempt(r, result)
+		return
 	}
-	switch lost := a.Outcome == run.OutcomeLost; {
+	r.Outputs, r.Metrics = result.Outputs, result.Metrics
+	switch a, task := r.Latest(), r.task(); {
 	case a.Outcome == run.OutcomeSucceeded:
 		e.finish(r, run.Succeeded, "")
 	case r.Stopping:
-		e.finish(r, run.Cancelled, r.Reason)
-	case result.Unstarted && a.StartedAt.IsZero(), lost && r.inherited && task.Retries() > 0:
+		e.finish(r, cmp.Or(r.Flowing().StopAs, run.Cancelled), r.Reason)
+	case a.Outcome == run.OutcomeDeferred && r.kind() == run.Task && r.node != nil:
+		r.Outputs, r.Metrics, r.Overdue = nil, nil, false
+		e.deferRun(r, *result.Deferral)
+	case result.Unstarted && a.StartedAt.IsZero(), a.Outcome == run.OutcomeLost && r.inherited && task.Retries() > 0:
 		// Neither an attempt that never began, nor one that may have been
 		// stopped by the servers' own outage, spends a retry.
-		e.retry(r, 0)
-	case result.Permanent, int(r.Retried) >= task.Retries(), failure == run.TimedOut && !task.Timeout.Is(job.TimeoutRetry):
-		e.finish(r, failure, finalReason(r, result.Permanent))
+		e.retry(r, 0, "")
+	case a.Outcome == run.OutcomeTimedOut:
+		e.failOrRetry(r, run.TimedOut, a.Error, !task.Timeout.Is(job.TimeoutRetry), nil)
 	default:
+		e.failOrRetry(r, run.Failed, cmp.Or(a.Error, "the attempt failed"), result.Permanent, result.RetryAfter)
+	}
+}
+
+// failOrRetry spends a retry, unless the failure is final or none is left.
+func (e *Engine) failOrRetry(r *entry, failure run.State, cause string, final bool, after *time.Duration) {
+	task := r.task()
+	switch left := int(r.Retried) < task.Retries(); {
+	case left && !final:
 		r.Retried++
 		wait := task.Retry.Backoff(int(r.Retried), e.random.Float64())
-		if result.RetryAfter != nil {
-			wait = min(*result.RetryAfter, limit.MaxDuration)
+		if after != nil {
+			wait = min(*after, limit.MaxDuration)
 		}
-		e.retry(r, wait)
+		if r.State == run.Deferred && r.Flow.Resumed {
+			flow := r.EditFlow()
+			flow.Event, flow.Resumed = nil, false
+		}
+		e.retry(r, wait, cause)
+	case left && failure == run.Failed:
+		e.finish(r, failure, cause+" (permanent, so not retried)")
+	case r.Attempt > 1 && r.State != run.Deferred:
+		e.finish(r, failure, fmt.Sprintf("%s (attempt %d)", cause, r.Attempt))
+	default:
+		e.finish(r, failure, cause)
 	}
 }
 
-func finalReason(r *entry, permanent bool) string {
-	reason := cmp.Or(r.Latest().Error, "the attempt failed")
-	switch {
-	case permanent && int(r.Retried) < r.task().Retries():
-		return reason + " (permanent, so not retried)"
-	case r.Attempt > 1:
-		return fmt.Sprintf("%s (attempt %d)", reason, r.Attempt)
-	}
-	return reason
-}
-
-func (e *Engine) retry(r *entry, wait time.Duration) {
+// retry has a run tried again after a wait. The cause is kept as its reason meanwhile.
+func (e *Engine) retry(r *entry, wait time.Duration, cause string) {
+	e.clearWait(r)
 	r.Outputs, r.Metrics, r.Overdue = nil, nil, false
 	if wait > 0 {
 		r.NotBefore = stamp(e.now.Wall.Add(wait))
 		// The attempt's end is the only record of when the wait began, which
 		// retrySetAhead needs by this clock and not by the worker's.
-		if e.now.Wall.Sub(r.Latest().FinishedAt) > lateLimit {
+		if r.Attempt > 0 && e.now.Wall.Sub(r.Latest().FinishedAt) > lateLimit {
 			r.editAttempt().FinishedAt = e.now.Wall
 		}
 	}
-	e.setState(r, run.Pending, "")
+	e.setState(r, run.Pending, cause)
 	e.place(r)
 }
 

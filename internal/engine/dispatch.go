@@ -16,8 +16,9 @@ type class struct {
 	key   classKey
 	need  placement.Need
 	ready queue.Heap[*entry]
-	// workers pass every filter.
+	// workers pass every filter, and have slots between them.
 	workers []*worker
+	slots   int
 	stirred queue.Ticket[*class]
 	// reason caches why its runs wait.
 	reason  string
@@ -28,6 +29,8 @@ type classKey struct {
 	need string
 	// impatient runs fail when no worker matches.
 	impatient bool
+	// tier puts a triggerer's callbacks before its waits, and those before its watchers.
+	tier int64
 }
 
 type classes struct {
@@ -38,27 +41,58 @@ type classes struct {
 	sweepAt int
 }
 
-func (cs *classes) enqueue(c *class, r *entry) {
+// enqueue puts a run in line for a slot.
+func (e *Engine) enqueue(r *entry) {
+	c := e.classOf(r)
 	r.park(&c.ready)
+	r.countInWindow(c)
 	if first, _ := c.ready.First(); first == r || !c.stirred.Queued() {
-		cs.stir(c)
+		e.classes.stir(c)
 	}
 }
 
 func (cs *classes) stir(c *class) {
 	if c.ready.Len() > 0 {
 		_, oldest := c.ready.First()
-		cs.stirred.Push(&c.stirred, oldest, 0)
+		cs.stirred.Push(&c.stirred, c.key.tier, oldest)
 	}
+}
+
+// capability returns what the run's next attempt, or its current one, asks a worker to do.
+func (r *entry) capability() job.Capability {
+	if r.State == run.Deferred && r.kind() != run.Watcher {
+		return r.Flow.Wait.Needs()
+	}
+	return r.node.Capability()
+}
+
+func (e *Engine) needOf(r *entry) (placement.Need, classKey) {
+	need := placement.NeedOf(r.Job.Namespace, &r.node.Task)
+	need.Capability, need.Worker = r.capability(), r.pinnedWorker()
+	// A broadcast does not wait for a worker that has gone, unless it is told to.
+	key := classKey{impatient: r.node.NoWorker == job.NoWorkerFail || need.Worker != "" && r.node.NoWorker == ""}
+	switch {
+	case r.kind() == run.Callback:
+		key.tier = 1
+	case r.kind() == run.Watcher:
+		key.tier = 3
+	case r.State == run.Deferred:
+		key.tier = 2
+	}
+	if need.Triggerer = key.tier > 0; need.Triggerer && !e.options.TriggerQueues {
+		need.Queue = job.DefaultQueue
+	}
+	key.need = need.Key()
+	return need, key
 }
 
 func (e *Engine) classOf(r *entry) *class {
 	j := r.job
-	if j.classPlan == r.plan && !j.class.dropped {
+	usual := r.State != run.Deferred && (r.parent == nil || r.parent.kind() != run.Broadcast)
+	if usual && j.classNode == r.node && !j.class.dropped {
 		return j.class
 	}
-	need := placement.NeedOf(j.Key.Namespace, &r.plan.Task)
-	key := classKey{need.Key(), r.plan.NoWorker == job.NoWorkerFail}
+	need, key := e.needOf(r)
 	c := e.classes.byKey[key]
 	if c == nil {
 		e.sweepClasses()
@@ -69,13 +103,16 @@ func (e *Engine) classOf(r *entry) *class {
 			c.consider(w)
 		}
 	}
-	j.classPlan, j.class = r.plan, c
+	if usual {
+		j.classNode, j.class = r.node, c
+	}
 	return c
 }
 
 func (c *class) consider(w *worker) {
 	if placement.Judge(c.need, &w.Worker) == placement.Fits {
 		c.workers, w.classes = append(c.workers, w), append(w.classes, c)
+		c.slots += w.Spec.Slots
 	}
 }
 
@@ -98,6 +135,10 @@ func (e *Engine) sweepClasses() {
 func (e *Engine) reconsider(w *worker) {
 	for _, c := range w.classes {
 		c.workers = slices.DeleteFunc(c.workers, func(other *worker) bool { return other == w })
+		c.slots = 0
+		for _, other := range c.workers {
+			c.slots += other.Spec.Slots
+		}
 	}
 	w.classes = nil
 	for c := range maps.Values(e.classes.byKey) {
@@ -105,25 +146,31 @@ func (e *Engine) reconsider(w *worker) {
 		c.consider(w)
 		e.classes.stir(c)
 	}
+	for e.unheard.Len() > 0 {
+		e.unheard.Pop().parkDue(&e.starting)
+	}
 }
 
-// dispatch places ready runs, oldest first, while a worker that fits has a free slot.
-func (e *Engine) dispatch() {
-	for _, s := range e.touched.sessions {
-		if w := e.workerOf(s); w != nil && w.free() > 0 {
-			for _, c := range w.classes {
-				e.classes.stir(c)
-			}
+// offer stirs the classes of a worker that was full until an attempt just ended.
+func (e *Engine) offer(s *session) {
+	if w := e.workerOf(s); w != nil && w.free() == 1 {
+		for _, c := range w.classes {
+			e.classes.stir(c)
 		}
 	}
-	for n := 0; n < budget && e.classes.stirred.Len() > 0; {
+}
+
+// dispatch places ready runs, oldest first, while a worker that fits has a free
+// slot. It returns how many it placed or failed.
+func (e *Engine) dispatch() (n int) {
+	for n < budget && e.classes.stirred.Len() > 0 {
 		c := e.classes.stirred.Pop()
 		if c.ready.Len() == 0 {
 			continue
 		}
 		if w := c.pick(); w != nil {
 			e.assign(c.ready.Pop(), w)
-		} else if c.key.impatient && len(c.workers) == 0 && !e.expects(c) {
+		} else if c.key.impatient && len(c.workers) == 0 && !e.expects(c.need) {
 			e.finish(c.ready.Pop(), run.Failed, e.classReason(c)+" (no_worker: fail)")
 		} else {
 			continue
@@ -131,6 +178,7 @@ func (e *Engine) dispatch() {
 		n++
 		e.classes.stir(c)
 	}
+	return n
 }
 
 // pick returns the least loaded worker with a free slot, or nil.
@@ -155,9 +203,9 @@ func (w *worker) lighter(o *worker) bool {
 }
 
 // expects reports whether a worker that would fit has only just lost its connection.
-func (e *Engine) expects(c *class) bool {
+func (e *Engine) expects(need placement.Need) bool {
 	for w := range maps.Values(e.workers) {
-		if w.expected && placement.Judge(c.need, &w.Worker) == placement.Offline {
+		if w.expected && placement.Judge(need, &w.Worker) == placement.Offline {
 			return true
 		}
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	LiveLimit int
 	// Seed drives the jitter of retries.
 	Seed uint64
+	// TriggerQueues routes waits, watchers and callbacks by their queue. Without it they have none.
+	TriggerQueues bool
 }
 
 // Command is an input to Step. The engine writes its reply into it.
@@ -55,6 +57,8 @@ type Turn struct {
 	Published []Published
 	// Overdue lists the runs that outlasted a timeout whose policy is to alert.
 	Overdue []*run.Run
+	// Fetches may be kept too.
+	Fetches []*Fetch
 	// Wake is how soon Step must be called again, with or without commands.
 	Wake time.Duration
 }
@@ -84,22 +88,29 @@ type Engine struct {
 	// halt is why dispatch is paused, or empty.
 	halt string
 
-	runs     map[run.ID]*entry
-	spaces   map[string]*space
-	jobs     map[job.Key]*jobState
-	workers  map[string]*worker
-	sessions map[run.Session]*session
-	classes  classes
+	runs      map[run.ID]*entry
+	spaces    map[string]*space
+	jobs      map[job.Key]*jobState
+	workers   map[string]*worker
+	sessions  map[run.Session]*session
+	classes   classes
+	calendars map[job.Key]*job.Calendar
+	// callbacks holds the unfinished callback of each finished run that has one.
+	callbacks map[run.ID]run.ID
+	// followers holds, for each job, those that its end triggers.
+	followers map[job.Key][]*jobState
 
 	// Timers on the wall clock.
-	delayed, overdue queue.Heap[*entry]
-	fires            queue.Heap[*jobState]
+	delayed, sleeping, overdue, deadlines queue.Heap[*entry]
+	fires                                 queue.Heap[*jobState]
 	// Timers on the monotonic clock.
 	leases   queue.Heap[*session]
 	absences queue.Heap[*worker]
 
-	// Where runs park until a command moves them, and where they wait to be ended.
-	paused, unreadable, retired queue.Heap[*entry]
+	// Where runs park until something moves them. Broadcasts that no worker matches are unheard.
+	paused, unreadable, parents, approvals, unheard queue.Heap[*entry]
+	// Work that is due at once: runs to end, to place again and to begin, and parents to look at.
+	retired, released, starting, stirred queue.Heap[*entry]
 
 	// ties orders timers of equal time by when their owner was made.
 	ties int64
@@ -127,8 +138,8 @@ func (e *Engine) Step(now Now, in []Command) Turn {
 	e.runTimers()
 	if e.halt == "" {
 		expire(&e.fires, e.now.Wall.UnixMicro(), e.fire)
-		e.dispatch()
 	}
+	e.work()
 	return e.endTurn()
 }
 
@@ -153,6 +164,30 @@ func (e *Engine) runTimers() {
 	expire(&e.retired, 0, e.cancelRetired)
 	expire(&e.overdue, wall, e.flagOverdue)
 	expire(&e.delayed, wall, e.place)
+	expire(&e.sleeping, wall, e.wakeSleeper)
+	expire(&e.deadlines, wall, e.timeOut)
+	expire(&e.released, 0, e.place)
+}
+
+// work advances trees and places runs, in rounds, since each feeds the other.
+// So a result and the dispatch of the step that it unlocks share a commit.
+func (e *Engine) work() {
+	for left := budget; left > 0; {
+		before := left
+		for n := e.stirred.Len(); n > 0 && left > 0 && e.stirred.Len() > 0; n-- {
+			left -= e.advance(e.stirred.Pop())
+		}
+		for n := 0; n < quantum && e.starting.Len() > 0; n++ {
+			e.begin(e.starting.Pop())
+			left--
+		}
+		if e.halt == "" {
+			left -= e.dispatch()
+		}
+		if left == before {
+			return
+		}
+	}
 }
 
 func expire[T any](timers *queue.Heap[T], now int64, handle func(T)) {
@@ -163,7 +198,8 @@ func expire[T any](timers *queue.Heap[T], now int64, handle func(T)) {
 
 func (e *Engine) wake() time.Duration {
 	wall, mono := e.now.Wall.UnixMicro(), e.now.Mono.Microseconds()
-	wake := min(until(&e.leases, mono), until(&e.absences, mono), until(&e.retired, 0), until(&e.overdue, wall), until(&e.delayed, wall))
+	wake := min(until(&e.leases, mono), until(&e.absences, mono), until(&e.retired, 0), until(&e.released, 0), until(&e.starting, 0), until(&e.stirred, 0),
+		until(&e.overdue, wall), until(&e.delayed, wall), until(&e.sleeping, wall), until(&e.deadlines, wall))
 	switch {
 	case e.halt != "":
 		return wake

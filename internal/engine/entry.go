@@ -13,65 +13,120 @@ import (
 // of its one blocker, and is not looked at again until that clears.
 type entry struct {
 	*run.Run
-	// plan is nil if this release cannot read the run's definition.
+	// plan and node are nil if this release cannot read the run's definition.
 	plan   *expr.Plan
+	node   *expr.Node
 	job    *jobState
 	parked queue.Ticket[*entry]
+
+	// parent is unfinished for as long as any child is.
+	parent *entry
+	// family is set once a parent has begun.
+	family *family
+	// extra is made on first use.
+	extra *extra
 
 	dirty bool
 	// going is set while the run counts against its job's overlap policy.
 	going bool
 	// inherited is set if the current attempt began under an earlier leader.
 	inherited bool
+	// queued is set while the run counts against its parent's window.
+	queued bool
+}
+
+// extra is what few runs need.
+type extra struct {
+	deadline queue.Ticket[*entry]
+	// listeners holds, at the top of a tree, the runs that wait for each signal.
+	listeners map[string]*queue.Heap[*entry]
+}
+
+func (r *entry) extras() *extra {
+	if r.extra == nil {
+		r.extra = new(extra)
+		r.extra.deadline.Holder = r
+	}
+	return r.extra
 }
 
 // space is a namespace's unfinished runs and its jobs.
 type space struct {
-	live queue.Roster
-	jobs map[string]*jobState
+	// live holds the listed runs, and count counts their parts too.
+	live  queue.Roster
+	count int
+	jobs  map[string]*jobState
 	// names caches the names of the jobs that exist, sorted; nil when stale.
 	names []string
 }
 
 // task returns the run's settings, or the defaults if they cannot be read.
 func (r *entry) task() *job.Task {
-	if r.plan == nil {
+	if r.node == nil {
 		return new(job.Task)
 	}
-	return &r.plan.Task
+	return &r.node.Task
 }
+
+func (r *entry) kind() run.Kind { return r.Flowing().Kind }
+
+// fresh reports whether the run has yet to be tried.
+func (r *entry) fresh() bool { return r.Attempt == 0 && r.Retried == 0 && r.Flowing().BeganAt.IsZero() }
+
+// takesTurns reports whether the run is subject to its job's overlap policy.
+func (r *entry) takesTurns() bool { return r.Listed() && r.kind() != run.Backfill }
 
 // idEpoch is when run ids begin. They count microseconds, so that they say
 // roughly when a run was made, and do not repeat even if the database goes back.
 var idEpoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
 
-// create makes a pending run, which the caller places or finishes.
-func (e *Engine) create(plan *expr.Plan, by string, params []byte, scheduledAt time.Time) *entry {
+func (e *Engine) newID() run.ID {
 	e.lastID = max(e.lastID+1, run.ID(e.now.Wall.UnixMicro()-idEpoch))
-	made := &run.Run{
-		ID: e.lastID, Job: plan.Key(), Version: plan.Version, Params: params,
-		CreatedBy: by, CreatedAt: e.now.Wall, ScheduledAt: stamp(scheduledAt),
+	return e.lastID
+}
+
+// create makes a pending run from a draft, for the caller to place or finish.
+func (e *Engine) create(draft *run.Run, plan *expr.Plan, node *expr.Node, parent *entry) *entry {
+	draft.ID, draft.Job, draft.Version = e.newID(), plan.Key(), plan.Version
+	draft.CreatedAt, draft.ScheduledAt = e.now.Wall, stamp(draft.ScheduledAt)
+	if plan.Version == 0 && parent == nil {
+		draft.Definition = plan.Definition
 	}
-	if plan.Version == 0 {
-		made.Definition = plan.Definition
+	if node.Kind != draft.Flowing().Kind {
+		draft.EditFlow().Kind = node.Kind
 	}
-	r := e.admit(made, plan)
+	r := e.admit(draft, plan, node, parent)
 	e.setState(r, run.Pending, "")
 	return r
 }
 
-func (e *Engine) admit(record *run.Run, plan *expr.Plan) *entry {
-	r := &entry{Run: record, plan: plan, job: e.job(record.Job)}
+func (e *Engine) admit(record *run.Run, plan *expr.Plan, node *expr.Node, parent *entry) *entry {
+	r := &entry{Run: record, plan: plan, node: node, parent: parent, job: e.job(record.Job)}
 	r.parked.Holder = r
 	r.Job = r.job.Key // share the strings
 	e.runs[r.ID] = r
-	r.job.live.Add(r.ID)
-	r.job.space.live.Add(r.ID)
+	r.job.space.count++
+	if r.Listed() {
+		r.job.live.Add(r.ID)
+		r.job.space.live.Add(r.ID)
+		r.job.countActive(r.State, 1)
+	}
+	if r.kind() == run.Callback {
+		e.callbacks[r.Flow.Parent] = r.ID
+	}
+	if parent != nil {
+		parent.family.live.Add(r.ID)
+		parent.family.put(int(r.Flow.Index), result{id: r.ID, state: run.Pending})
+	}
 	return r
 }
 
 // setState is the only way that a run's state changes.
 func (e *Engine) setState(r *entry, state run.State, reason string) {
+	if r.Listed() {
+		r.job.countActive(r.State, -1)
+		r.job.countActive(state, 1)
+	}
 	r.State, r.Reason = state, run.Reason(reason)
 	e.touch(r)
 }
@@ -88,86 +143,90 @@ func (r *entry) parkUntil(in *queue.Heap[*entry], t time.Time) {
 	in.Push(&r.parked, t.UnixMicro(), int64(r.ID))
 }
 
+// parkDue parks a run in a heap of work that is due at once.
+func (r *entry) parkDue(in *queue.Heap[*entry]) { in.Push(&r.parked, 0, int64(r.ID)) }
+
+// unpark takes a run out of whatever it waits in.
+func (e *Engine) unpark(r *entry) {
+	r.parked.Leave()
+	if r.queued {
+		r.queued = false
+		r.parent.family.queued--
+		e.stir(r.parent)
+	}
+}
+
 // place parks a run that is not on a worker behind the first thing that blocks
 // it. The last of those is a free slot.
 func (e *Engine) place(r *entry) {
+	e.unpark(r)
 	if e.retrySetAhead(r) {
 		e.bringRetryBack(r)
+	}
+	if r.State == run.Pending && r.parent != nil && r.parent.State == run.Paused {
+		e.setState(r, run.Paused, pausedWithParent)
 	}
 	j := r.job
 	early := r.NotBefore.After(e.now.Wall)
 	switch {
+	case r.family != nil:
+		e.takeTurn(r)
+		e.placeParent(r)
 	case j.isRetired(r):
-		e.retired.Push(&r.parked, 0, int64(r.ID))
+		r.parkDue(&e.retired)
 	case r.State == run.Paused:
 		r.park(&e.paused)
 		e.yieldTurn(r)
-	case r.plan == nil:
+	case r.node == nil:
 		r.park(&e.unreadable)
 		e.yieldTurn(r)
-	case early && r.Attempt == 0:
+	case r.State == run.Deferred:
+		e.takeTurn(r)
+		e.placeWait(r)
+	case early && r.fresh():
 		r.parkUntil(&e.delayed, r.NotBefore)
 		e.yieldTurn(r)
-	case !r.going && j.going > 0 && r.plan.OverlapPolicy() != job.OverlapAllow:
+	case !r.going && j.going > 0 && r.takesTurns() && r.plan.OverlapPolicy() != job.OverlapAllow:
 		r.park(&j.nextInLine)
 	default:
 		// A run keeps its job's turn while it waits to retry.
 		e.takeTurn(r)
-		switch {
+		switch kind := r.kind(); {
 		case early:
 			r.parkUntil(&e.delayed, r.NotBefore)
 		case j.holds(r):
 			r.park(&j.held)
+		case kind == run.Task || kind == run.Callback:
+			e.enqueue(r)
 		default:
-			e.classes.enqueue(e.classOf(r), r)
+			r.parkDue(&e.starting)
 		}
 	}
 }
 
-func (e *Engine) takeTurn(r *entry) {
-	if r.going {
-		return
-	}
-	j := r.job
-	if j.going == 0 && j.nextInLine.Len() == 0 && !j.handingOver {
-		j.busySince = e.now.Wall
-	}
-	r.going, j.going, j.lastGoing = true, j.going+1, r.ID
-	if j.afterFinish() > 0 {
-		j.fire.Leave()
-	}
-}
-
-// yieldTurn lets the next run of the job go, if r was the last one going.
-func (e *Engine) yieldTurn(r *entry) {
-	if !r.going {
-		return
-	}
-	j := r.job
-	r.going, j.going = false, j.going-1
-	j.handingOver = true
-	for j.going == 0 && j.nextInLine.Len() > 0 {
-		e.place(j.nextInLine.Pop())
-	}
-	j.handingOver = false
-	if delay := j.afterFinish(); delay > 0 && j.going == 0 {
-		j.Cursor.At = e.now.Wall.Add(delay)
-		e.touchJob(j)
-		e.arm(j)
-	}
-}
-
-// finish ends a run that is not on a worker.
+// finish ends a run that is not on a worker and has no unfinished child.
 func (e *Engine) finish(r *entry, state run.State, reason string) {
-	r.parked.Leave()
+	e.unpark(r)
+	e.clearWait(r)
 	r.FinishedAt, r.NotBefore, r.Checkpoint, r.Stopping = e.now.Wall, time.Time{}, nil, false
 	e.setState(r, state, reason)
 	j := r.job
 	delete(e.runs, r.ID)
-	j.live.Remove(r.ID)
-	j.space.live.Remove(r.ID)
-	e.yieldTurn(r)
-	if j.Version == 0 && j.live.Len() == 0 {
+	j.space.count--
+	if r.kind() == run.Callback {
+		delete(e.callbacks, r.Flow.Parent)
+	}
+	if r.parent != nil {
+		r.parent.family.live.Remove(r.ID)
+		e.childEnded(r.parent, r.Run)
+	}
+	if r.Listed() {
+		j.live.Remove(r.ID)
+		j.space.live.Remove(r.ID)
+		e.yieldTurn(r)
+		e.announceEnd(r)
+	}
+	if j.Version == 0 && j.live.Len() == 0 && e.jobs[j.Key] == j {
 		delete(e.jobs, j.Key)
 		delete(j.space.jobs, j.Key.Name)
 	}

@@ -32,7 +32,7 @@ func (e *Engine) wentBack() bool { return strings.HasPrefix(e.halt, run.WentBack
 // run is not started a second time. It returns nil if there is no such run.
 func (e *Engine) reclaim(s *session, ref run.Ref) *entry {
 	r := e.runs[ref.Run]
-	if r == nil || ref.Attempt <= r.Attempt {
+	if r == nil || ref.Attempt <= r.Attempt || r.kind() != run.Task || r.State == run.Deferred || e.workers[s.name].Spec.Triggerer {
 		return nil
 	}
 	if r.State.Assigned() {
@@ -41,7 +41,6 @@ func (e *Engine) reclaim(s *session, ref run.Ref) *entry {
 		a := r.editAttempt()
 		a.Outcome, a.Error, a.FinishedAt = run.OutcomeLost, "the database has lost its end", e.now.Wall
 	}
-	r.parked.Leave()
 	e.takeTurn(r)
 	reason := r.Reason
 	if e.beginAttempt(s, r, ref.Attempt); r.Stopping {

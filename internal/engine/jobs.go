@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"bytes"
-	"maps"
-	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/engine/queue"
@@ -23,12 +21,18 @@ type jobState struct {
 	problem string
 	dirty   bool
 
+	// timetable is the plan's, in its calendar.
+	timetable job.Timetable
+
+	// live holds its listed runs, of which active are dispatched or running.
 	live     queue.Roster
-	assigned int
+	active   int
+	watchers []*entry
+	success  success
 
 	// going counts the runs that have the job's turn, and lastGoing is the latest to take it.
-	going     int
-	lastGoing run.ID
+	going, backfilling int
+	lastGoing          run.ID
 	// busySince is since when some run has had the turn, without a break.
 	busySince   time.Time
 	handingOver bool
@@ -39,9 +43,9 @@ type jobState struct {
 	due  time.Time
 	tie  int64
 
-	// class is that of the last plan to be queued, which saves working it out.
+	// class is that of the last task to be queued, which saves working it out.
 	class     *class
-	classPlan *expr.Plan
+	classNode *expr.Node
 }
 
 func (e *Engine) job(key job.Key) *jobState {
@@ -72,24 +76,46 @@ func (j *jobState) schedule() *job.Schedule {
 	return j.plan.Schedule
 }
 
-func (j *jobState) isRetired(r *entry) bool { return r.Version != 0 && r.Version <= j.Retired }
+func (j *jobState) countActive(state run.State, n int) {
+	if state.Assigned() {
+		j.active += n
+	}
+}
+
+// isRetired reports whether a run is waiting to start a job that has been deleted.
+func (j *jobState) isRetired(r *entry) bool {
+	return r.Version != 0 && r.Version <= j.Retired && r.Listed() && r.State != run.Deferred
+}
 
 // holds reports whether a pause keeps r from starting. A pause shuts off a job's
-// source of work: its schedule if it has one, and otherwise what is submitted.
-func (j *jobState) holds(r *entry) bool { return j.Paused && j.schedule() == nil && r.Version != 0 }
+// sources of work: its schedule and triggers, and if it has no schedule what is submitted.
+func (j *jobState) holds(r *entry) bool {
+	return j.Paused && r.Version != 0 && r.Listed() && (j.schedule() == nil || strings.HasPrefix(r.CreatedBy, run.ByTrigger))
+}
 
 func (e *Engine) publish(j *jobState, plan *expr.Plan, problem error) {
+	e.setFollowing(j, false)
+	j.timetable = nil
+	if plan != nil {
+		j.timetable = plan.Timetable
+		if key, ok := calendarKey(plan.Job); ok && e.calendars[key] == nil {
+			plan, problem = nil, e.noSuchCalendar(key)
+		} else if ok {
+			j.timetable = plan.TimetableIn(e.calendars[key])
+		}
+	}
 	j.plan, j.problem, j.space.names = plan, "", nil
 	if problem != nil {
 		j.problem = run.Reason(problem.Error())
 	}
+	e.setFollowing(j, true)
 	e.turn.Published = append(e.turn.Published, Published{j.Key, plan, j.problem})
 }
 
-// replaceWaiting places again each run of a job that is not on a worker.
+// replaceWaiting places again each run of a job that has yet to start.
 func (e *Engine) replaceWaiting(j *jobState) {
 	for _, r := range e.liveRuns(j) {
-		if !r.State.Assigned() {
+		if r.State == run.Pending || r.State == run.Paused {
 			e.place(r)
 		}
 	}
@@ -105,116 +131,13 @@ func (e *Engine) liveRuns(j *jobState) []*entry {
 	return runs
 }
 
-// Apply stores jobs. It cannot be refused, so it is all or none.
-type Apply struct {
-	Plans []*expr.Plan
-	// Owner, when set, becomes the owner of each job.
-	Owner string
-	By    string
-	// Prune deletes the owner's jobs that Plans lacks.
-	Prune  bool
-	DryRun bool
-
-	Changes []JobChange
-}
-
-// ChangeKind is what an Apply does to a job.
-type ChangeKind string
-
-// The kinds of change.
-const (
-	Created   ChangeKind = "create"
-	Updated   ChangeKind = "update"
-	Unchanged ChangeKind = "unchanged"
-	Deleted   ChangeKind = "delete"
-)
-
-// JobChange is one line of an Apply's reply.
-type JobChange struct {
-	Key  job.Key
-	Kind ChangeKind
-	// Old and New are nil where there is no job.
-	Old, New      *expr.Plan
-	Version       int32
-	Paused        bool
-	PreviousOwner string
-}
-
-func (c *Apply) apply(e *Engine) {
-	listed := make(map[job.Key]bool, len(c.Plans))
-	for _, plan := range c.Plans {
-		listed[plan.Key()] = true
-		change := c.compare(e.jobs[plan.Key()], plan)
-		if c.Changes = append(c.Changes, change); !c.DryRun && change.Kind != Unchanged {
-			c.store(e, change)
-		}
-	}
-	if !c.Prune {
-		return
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(e.jobs), job.Key.Compare) {
-		if j := e.jobs[key]; j.Exists() && j.Owner == c.Owner && !listed[key] {
-			c.Changes = append(c.Changes, JobChange{Key: key, Kind: Deleted, Old: j.plan, Version: j.Version})
-			if !c.DryRun {
-				e.deleteJob(j)
-			}
-		}
-	}
-}
-
-func (c *Apply) compare(j *jobState, plan *expr.Plan) JobChange {
-	change := JobChange{Key: plan.Key(), Kind: Created, Version: 1}
-	if j != nil {
-		change.Version = j.Version + 1
-	}
-	if j != nil && j.Exists() {
-		change.Kind, change.Old, change.Paused = Updated, j.plan, j.Paused
-		newOwner := c.Owner != "" && c.Owner != j.Owner
-		if newOwner {
-			change.PreviousOwner = j.Owner
-		}
-		if j.plan != nil && bytes.Equal(j.plan.Definition, plan.Definition) {
-			if change.Version = j.Version; !newOwner {
-				change.Kind = Unchanged
-			}
-		}
-	}
-	change.New = plan.WithVersion(change.Version)
-	return change
-}
-
-func (c *Apply) store(e *Engine, change JobChange) {
-	j, plan := e.job(change.Key), change.New
-	e.touchJob(j)
-	if c.Owner != "" {
-		j.Owner = c.Owner
-	}
-	if plan.Version == j.Version {
-		return
-	}
-	e.turn.Changes.Versions = append(e.turn.Changes.Versions, run.Version{
-		Job: j.Key, Number: plan.Version, Definition: plan.Definition, AppliedAt: e.now.Wall, AppliedBy: c.By,
-	})
-	edited := !reflect.DeepEqual(j.schedule(), plan.Schedule)
-	if edited {
-		e.fireOnTime(j)
-	}
-	j.Version = plan.Version
-	e.publish(j, plan, nil)
-	if edited {
-		e.restartSchedule(j)
-		if j.Paused {
-			e.replaceWaiting(j)
-		}
-	}
-}
-
 func (e *Engine) deleteJob(j *jobState) {
 	j.Retired, j.Owner, j.Paused = j.Version, "", false
 	e.touchJob(j)
 	e.publish(j, nil, nil)
 	e.arm(j)
 	e.replaceWaiting(j)
+	e.syncWatchers(j)
 }
 
 // SteerJob pauses, resumes or deletes a job.

@@ -18,19 +18,28 @@ import (
 func Load(now Now, from *run.Snapshot, options Options) *Engine {
 	now.Wall = stamp(now.Wall)
 	e := &Engine{
-		options:  options,
-		random:   rand.New(rand.NewPCG(options.Seed, 0)), //nolint:gosec // jitter, which must repeat from a seed
-		now:      now,
-		lastID:   from.LastID,
-		halt:     from.Halt,
-		runs:     make(map[run.ID]*entry, len(from.Runs)),
-		spaces:   map[string]*space{},
-		jobs:     make(map[job.Key]*jobState, len(from.Jobs)),
-		workers:  map[string]*worker{},
-		sessions: map[run.Session]*session{},
-		classes:  classes{byKey: map[classKey]*class{}},
+		options:   options,
+		random:    rand.New(rand.NewPCG(options.Seed, 0)), //nolint:gosec // jitter, which must repeat from a seed
+		now:       now,
+		lastID:    from.LastID,
+		halt:      from.Halt,
+		runs:      make(map[run.ID]*entry, len(from.Runs)),
+		spaces:    map[string]*space{},
+		jobs:      make(map[job.Key]*jobState, len(from.Jobs)),
+		workers:   map[string]*worker{},
+		sessions:  map[run.Session]*session{},
+		calendars: map[job.Key]*job.Calendar{},
+		callbacks: map[run.ID]run.ID{},
+		followers: map[job.Key][]*jobState{},
+		classes:   classes{byKey: map[classKey]*class{}},
 	}
 	plans := compileVersions(from.Versions)
+	for _, stored := range from.Calendars {
+		// The jobs that use one which cannot be read say so.
+		if c, err := job.DecodeCalendar(stored.Definition); err == nil {
+			e.calendars[stored.Key] = c
+		}
+	}
 	for _, record := range from.Workers {
 		e.loadWorker(record)
 	}
@@ -42,34 +51,40 @@ func Load(now Now, from *run.Snapshot, options Options) *Engine {
 			e.publish(j, current.plan, current.err)
 		}
 	}
-	e.loadRuns(from.Runs, plans)
+	e.loadRuns(from, plans)
 	for _, record := range from.Jobs {
 		e.arm(e.jobs[record.Key])
+		e.syncWatchers(e.jobs[record.Key])
 	}
 	e.followClockBack()
 	return e
 }
 
-func (e *Engine) loadRuns(runs []*run.Run, plans versions) {
-	entries := make([]*entry, len(runs))
-	for i, r := range runs {
-		var its compiled
-		if r.Version == 0 {
-			its.plan, its.err = expr.Load(r.Definition, 0)
-		} else {
-			its = plans.of(r.Job, r.Version)
-		}
-		entries[i] = e.admit(r, its.plan)
+func (e *Engine) loadRuns(from *run.Snapshot, plans versions) {
+	entries := make([]*entry, len(from.Runs))
+	for i, record := range from.Runs {
+		entries[i] = e.loadRun(record, plans)
+	}
+	for _, child := range from.Children {
+		e.runs[child.Flow.Parent].record(child)
 	}
 	// Runs that have begun take their job's turn before those that have not.
 	for _, r := range entries {
-		if r.State.Assigned() {
+		if r.family != nil {
+			e.ready(r)
+		}
+		if r.lag() != "" {
+			e.beginSweep(r.parent)
+		}
+		if r.OnWorker() {
 			e.loadAttempt(r)
+		} else if r.family != nil || r.State == run.Deferred {
+			e.takeTurn(r)
 		}
 	}
-	for _, begun := range []bool{true, false} {
+	for _, fresh := range []bool{false, true} {
 		for _, r := range entries {
-			if !r.State.Assigned() && r.Attempt > 0 == begun {
+			if !r.OnWorker() && r.fresh() == fresh && !r.State.Final() {
 				e.place(r)
 			}
 		}
@@ -81,6 +96,43 @@ func (e *Engine) loadRuns(runs []*run.Run, plans versions) {
 	}
 }
 
+func (e *Engine) loadRun(record *run.Run, plans versions) *entry {
+	flow := record.Flowing()
+	var parent *entry
+	if flow.Kind != run.Callback {
+		parent = e.runs[flow.Parent]
+	}
+	var plan *expr.Plan
+	switch {
+	case record.Version != 0:
+		plan = plans.of(record.Job, record.Version).plan
+	case parent != nil:
+		plan = parent.plan
+	default:
+		plan, _ = expr.Load(record.Definition, 0) // without a plan the run says that it cannot be read
+	}
+	r := e.admit(record, plan, nodeOf(flow, plan, parent), parent)
+	if flow.Kind.IsParent() && !flow.BeganAt.IsZero() {
+		r.family = newFamily(r)
+	}
+	if flow.Kind == run.Watcher {
+		r.job.watchers = append(r.job.watchers, r)
+	}
+	return r
+}
+
+// nodeOf finds a stored run's task in its plan.
+func nodeOf(flow *run.Flow, plan *expr.Plan, parent *entry) *expr.Node {
+	switch {
+	case plan == nil:
+		return nil
+	case parent == nil || flow.OfJob:
+		return plan.Top(flow)
+	default:
+		return parent.node.Child(int(flow.Index))
+	}
+}
+
 func (e *Engine) loadAttempt(r *entry) {
 	latest := r.Latest()
 	s := e.session(latest.Session, latest.Worker)
@@ -88,6 +140,7 @@ func (e *Engine) loadAttempt(r *entry) {
 	e.takeTurn(r)
 	e.hold(s, r)
 	e.armOverdue(r)
+	e.armDeadline(r)
 	e.armLease(s, r)
 }
 

@@ -34,7 +34,7 @@ func (e *Engine) arm(j *jobState) {
 	if j.afterFinish() > 0 {
 		j.due, ok = j.Cursor.At, j.going == 0
 	} else {
-		j.due, ok = j.Cursor.Next(j.plan.Timetable)
+		j.due, ok = j.Cursor.Next(j.timetable)
 	}
 	if ok {
 		e.fires.Push(&j.fire, j.due.UnixMicro(), j.tie)
@@ -64,8 +64,7 @@ func (e *Engine) fire(j *jobState) {
 		e.startFire(j, false)
 	case e.now.Wall.Sub(j.due) < lateLimit:
 		j.Cursor.Fire(j.due)
-		// A run that began after the instant is only late company, not an overlap.
-		e.startFire(j, j.going > 0 && j.busySince.Before(j.due))
+		e.startFire(j, j.overlapsFire())
 	default:
 		e.catchUp(j)
 	}
@@ -76,7 +75,7 @@ func (e *Engine) fire(j *jobState) {
 func (e *Engine) startFire(j *jobState, overlaps bool) {
 	full := e.room(j.Key.Namespace) <= 0
 	params, err := j.plan.Bind(nil)
-	r := e.create(j.plan, run.ByScheduler, params, j.due)
+	r := e.createFire(j, params)
 	switch policy := j.plan.OverlapPolicy(); {
 	case err != nil:
 		e.finish(r, run.Failed, err.Error())
@@ -92,6 +91,10 @@ func (e *Engine) startFire(j *jobState, overlaps bool) {
 	}
 }
 
+func (e *Engine) createFire(j *jobState, params []byte) *entry {
+	return e.create(&run.Run{CreatedBy: run.ByScheduler, ScheduledAt: j.due, Params: params}, j.plan, j.plan.Root, nil)
+}
+
 func (e *Engine) skip(r *entry, instants int64, reason string) {
 	r.Instants, r.Params = instants, nil
 	e.finish(r, run.Skipped, reason)
@@ -101,8 +104,8 @@ func (e *Engine) skip(r *entry, instants int64, reason string) {
 func (e *Engine) replace(j *jobState, by *entry) {
 	// Newest first, so that the turn is not handed to a run about to be cancelled.
 	for _, r := range slices.Backward(e.liveRuns(j)) {
-		if r.going || r.parked.In(&j.nextInLine) {
-			e.cancel(r, fmt.Sprintf("replaced by run %s (overlap: replace)", by.ID))
+		if (r.going || r.parked.In(&j.nextInLine)) && !r.backfilled() {
+			e.stop(r, run.Cancelled, fmt.Sprintf("replaced by run %s (overlap: replace)", by.ID))
 		}
 	}
 }
@@ -110,7 +113,7 @@ func (e *Engine) replace(j *jobState, by *entry) {
 // catchUp starts the oldest missed instant, or else records in one skipped run
 // all those that the policy leaves out.
 func (e *Engine) catchUp(j *jobState) {
-	table, policy := j.plan.Timetable, j.plan.Schedule.MissedPolicy()
+	table, policy := j.timetable, j.plan.Schedule.MissedPolicy()
 	before := j.due.Add(-Precision)
 	missed, last := table.Between(before, j.Cursor.Clear(j.due, e.now.Wall.Add(-lateLimit)))
 	var keep int64
@@ -140,7 +143,7 @@ func (e *Engine) catchUp(j *jobState) {
 	if policy == job.MissedAll {
 		reason += fmt.Sprintf(", and only the latest %d are caught up", keep)
 	}
-	e.skip(e.create(j.plan, run.ByScheduler, nil, j.due), skipped, fmt.Sprintf("%s (missed: %s)", reason, policy))
+	e.skip(e.createFire(j, nil), skipped, fmt.Sprintf("%s (missed: %s)", reason, policy))
 	j.Cursor.At = stamp(last)
 }
 

@@ -55,8 +55,12 @@ type Mail struct {
 
 // Assignment is an attempt to send to a worker.
 type Assignment struct {
-	Plan *expr.Plan
-	Run  run.Run
+	Plan       *expr.Plan
+	Node       *expr.Node
+	Run        run.Run
+	Capability job.Capability
+	// Scope is nil for a run that is one plain action, whose params are all that it sees.
+	Scope *expr.Scope
 }
 
 func (e *Engine) session(id run.Session, name string) *session {
@@ -106,6 +110,8 @@ func (c *Hello) check(e *Engine) error {
 		return refusal.WrongState.Errorf("this session of worker %s has ended", c.Spec.Name)
 	case w != nil && w.Online && w.Session != c.Session:
 		return refusal.Conflict.Errorf("a worker named %s is already connected; give this one another name", c.Spec.Name)
+	case c.Spec.Triggerer && !e.options.TriggerQueues && len(c.Spec.Queues) > 0:
+		return refusal.Invalid.Errorf("a triggerer can name queues only if the server runs with --trigger-queues")
 	case s != nil && s.name != c.Spec.Name:
 		return refusal.Invalid.Errorf("this session belongs to worker %s", s.name)
 	case s != nil && c.Sent < s.greeted:
@@ -150,9 +156,11 @@ func (e *Engine) adopt(s *session, held []run.Ref) {
 	for _, r := range s.held() {
 		switch {
 		case arrived[r.ID]:
+		case r.State == run.Deferred && r.node != nil:
+			e.send(s, r)
 		case e.wentBack():
 			e.lose(s, r, false, "worker %s no longer has the attempt, whose end the database may have lost")
-		case r.State == run.Dispatched && !r.Stopping && r.plan != nil:
+		case r.State == run.Dispatched && !r.Stopping && r.node != nil:
 			e.send(s, r)
 		default:
 			e.lose(s, r, r.State == run.Dispatched, "worker %s does not have the attempt")
@@ -189,6 +197,10 @@ func (c *Lost) apply(e *Engine) {
 
 // deadline returns when a disconnected session's attempt is certainly dead.
 func (s *session) deadline(r *entry) time.Duration {
+	if r.State == run.Deferred {
+		// A wait can do no harm by being held twice.
+		return (s.heard + reconnectGrace).Truncate(Precision)
+	}
 	task := r.task()
 	return (s.heard + run.Lease(task.Patience()) + task.Grace() + leaseMargin).Truncate(Precision)
 }
@@ -206,6 +218,8 @@ func (e *Engine) expireLeases(s *session) {
 	for _, r := range s.held() {
 		if s.deadline(r) > e.now.Mono {
 			e.armLease(s, r)
+		} else if r.State == run.Deferred {
+			e.lose(s, r, false, "triggerer %s was out of contact")
 		} else {
 			e.lose(s, r, false, "worker %s was out of contact for more than "+job.Duration(r.task().Patience()).String()+" (lost_after)")
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/gridjob/gridjob/internal/refusal"
 	"github.com/gridjob/gridjob/internal/run"
@@ -21,7 +22,12 @@ const (
 // ErrNotLive is the reply about a run that has finished, or never was.
 var ErrNotLive = errors.New("the run is not live")
 
-// SteerRun cancels, pauses or resumes a run. Repeating it changes nothing.
+// pausedWithParent is the reason of a run that resumes when its parent does.
+const pausedWithParent = "its parent is paused"
+
+const stoppedWithParent = "its parent was stopped: "
+
+// SteerRun cancels, pauses or resumes a run and all below it. Repeating it changes nothing.
 type SteerRun struct {
 	Reply
 	Namespace string
@@ -35,16 +41,18 @@ func (c *SteerRun) apply(e *Engine) {
 	switch {
 	case r == nil:
 		c.Err = ErrNotLive
+	case r.kind() == run.Watcher:
+		c.Err = refusal.WrongState.Errorf("run %s watches for a trigger of job %s, and ends when that is removed", r.ID, r.Job.Name)
 	case c.Verb == Cancel:
-		e.cancel(r, "cancelled by "+c.By)
-	case c.Verb == Pause && r.State.Assigned():
-		c.Err = refusal.WrongState.Errorf("run %s is already on worker %s, and only a pending run can be paused; cancel stops it", r.ID, r.Latest().Worker)
-	case c.Verb == Pause && r.State == run.Pending:
-		e.setState(r, run.Paused, "paused by "+c.By)
-		e.place(r)
+		e.stop(r, run.Cancelled, "cancelled by "+c.By)
+	case c.Verb == Pause && (r.canPause() || r.Reason == pausedWithParent):
+		e.pause(r, "paused by "+c.By)
+	case c.Verb == Pause && r.State != run.Paused:
+		c.Err = refusal.WrongState.Errorf("run %s is already %s, and only a pending run or a parent can be paused; cancel stops it", r.ID, r.State)
+	case c.Verb == Resume && r.Reason == pausedWithParent:
+		c.Err = refusal.WrongState.Errorf("run %s is paused with its parent, run %s; resume that", r.ID, r.parent.ID)
 	case c.Verb == Resume && r.State == run.Paused:
-		e.setState(r, run.Pending, "")
-		e.place(r)
+		e.resume(r)
 	}
 }
 
@@ -55,19 +63,104 @@ func (e *Engine) find(namespace string, id run.ID) *entry {
 	return nil
 }
 
-// cancel ends a run. One on a worker keeps its slot, and its job's turn, until
-// its attempt is known to be over.
-func (e *Engine) cancel(r *entry, reason string) {
+func (r *entry) canPause() bool {
+	return r.State == run.Pending || r.State == run.Running && r.family != nil && !r.Stopping
+}
+
+func (e *Engine) pause(r *entry, reason string) {
+	e.setState(r, run.Paused, reason)
+	e.place(r)
+	e.beginSweep(r)
+}
+
+func (e *Engine) resume(r *entry) {
 	switch {
-	case !r.State.Assigned():
-		e.finish(r, run.Cancelled, reason)
-	case !r.Stopping:
-		r.Stopping = true
+	case r.parent != nil && r.parent.State == run.Paused:
+		e.setState(r, run.Paused, pausedWithParent)
+	case r.family != nil:
+		e.setState(r, run.Running, "")
+	default:
+		e.setState(r, run.Pending, "")
+	}
+	e.place(r)
+	e.beginSweep(r)
+}
+
+// stop ends a run in the given state. A parent first waits for its children. A
+// run on a worker keeps its slot, and its job's turn, until its attempt is
+// known to be over.
+func (e *Engine) stop(r *entry, as run.State, reason string) {
+	if r.Stopping {
+		return
+	}
+	if r.family == nil && !r.State.Assigned() {
+		e.recall(r)
+		e.finish(r, as, reason)
+		return
+	}
+	if r.Stopping = true; as != run.Cancelled {
+		r.EditFlow().StopAs = as
+	}
+	if r.family == nil {
 		e.setState(r, r.State, reason)
-		if mail := e.mail(e.sessions[r.Latest().Session]); mail != nil {
-			mail.Stops = append(mail.Stops, r.Ref())
-		}
+		e.sendStop(r)
+		return
+	}
+	r.extras().deadline.Leave()
+	e.setState(r, run.Running, reason)
+	e.place(r)
+	e.beginSweep(r)
+}
+
+func (e *Engine) sendStop(r *entry) {
+	if mail := e.mail(e.sessions[r.Latest().Session]); mail != nil {
+		mail.Stops = append(mail.Stops, r.Ref())
 	}
 }
 
-func (e *Engine) cancelRetired(r *entry) { e.cancel(r, "its job was deleted") }
+func (e *Engine) cancelRetired(r *entry) { e.stop(r, run.Cancelled, "its job was deleted") }
+
+func (e *Engine) beginSweep(p *entry) {
+	if f := p.family; f != nil {
+		f.sweeping, f.swept = true, 0
+		e.stir(p)
+	}
+}
+
+// sweep passes a parent's state on to some of its children, and returns to how many.
+func (e *Engine) sweep(p *entry) int {
+	f := p.family
+	var children []*entry
+	for id := range f.live.Below(f.swept) {
+		if children, f.swept = append(children, e.runs[id]), id; len(children) == quantum {
+			break
+		}
+	}
+	f.sweeping = len(children) == quantum
+	for _, r := range children {
+		switch r.lag() {
+		case Cancel:
+			e.stop(r, run.Cancelled, stoppedWithParent+strings.TrimPrefix(p.Reason, stoppedWithParent))
+		case Pause:
+			e.pause(r, pausedWithParent)
+		case Resume:
+			e.resume(r)
+		default:
+		}
+	}
+	return len(children)
+}
+
+// lag returns what a child has yet to be told of its parent's state, or "".
+func (r *entry) lag() Verb {
+	switch p := r.parent; {
+	case p == nil || r.State.Final():
+	case p.Stopping && !r.Stopping:
+		return Cancel
+	case p.State == run.Paused && r.canPause():
+		return Pause
+	case p.State == run.Running && r.Reason == pausedWithParent:
+		return Resume
+	}
+	return ""
+}

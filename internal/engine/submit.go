@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"time"
@@ -17,14 +18,11 @@ import (
 // Submit starts runs in one namespace, all or none unless Independent.
 type Submit struct {
 	Reply
-	Namespace string
-	By        string
-	// Request, when set, makes the whole command safe to repeat.
-	Request     run.KeyName
+	Once
+	Namespace   string
+	By          string
 	Independent bool
 	Items       []Item
-	// Known holds what the store has for the names that KeyNames yields.
-	Known map[run.KeyName]run.Key
 }
 
 // Item is one run of a Submit, and its part of the reply.
@@ -36,6 +34,14 @@ type Item struct {
 	// Key, when set, is the user's idempotency key, and Fingerprint that of Params.
 	Key         run.KeyName
 	Fingerprint []byte
+	// KeyLife is how long Key is remembered, if not limit.KeyLife.
+	KeyLife time.Duration
+
+	// ScheduledAt and Flow are set for a retry, a backfill or an event. The engine keeps Flow.
+	ScheduledAt time.Time
+	Flow        *run.Flow
+	// Failure, when set, has the run recorded as failed for that reason.
+	Failure string
 
 	// Err is why the item was refused. The caller sets it for one that is
 	// invalid, because a repeated request must get its first answer even so.
@@ -48,7 +54,7 @@ type Item struct {
 	made *entry
 }
 
-// KeyNames yields the keys that must be looked up for Known.
+// KeyNames implements Keyed.
 func (s *Submit) KeyNames() iter.Seq[run.KeyName] {
 	return func(yield func(run.KeyName) bool) {
 		if s.Request != "" && !yield(s.Request) {
@@ -71,26 +77,6 @@ func (s *Submit) apply(e *Engine) {
 	if s.Err == nil {
 		e.touched.submits = append(e.touched.submits, s)
 	}
-}
-
-func (s *Submit) lookUp(e *Engine, name run.KeyName) (run.Key, bool) {
-	if name == "" {
-		return run.Key{}, false
-	}
-	key, ok := e.touched.keys[name]
-	if !ok {
-		key, ok = s.Known[name]
-	}
-	return key, ok && key.ExpiresAt.After(e.now.Wall)
-}
-
-func (e *Engine) remember(key run.Key, life time.Duration) {
-	if e.touched.keys == nil {
-		e.touched.keys = map[run.KeyName]run.Key{}
-	}
-	key.ExpiresAt = e.now.Wall.Add(life)
-	e.touched.keys[key.Name] = key
-	e.turn.Changes.Keys = append(e.turn.Changes.Keys, key)
 }
 
 func (s *Submit) repeat(first run.Key) {
@@ -155,7 +141,7 @@ func (s *Submit) judge(e *Engine, item *Item, taken bool, earlier []byte, room i
 // room returns how many more runs a namespace may have.
 func (e *Engine) room(namespace string) int {
 	if sp := e.spaces[namespace]; sp != nil {
-		return e.options.LiveLimit - sp.live.Len()
+		return e.options.LiveLimit - sp.count
 	}
 	return e.options.LiveLimit
 }
@@ -174,20 +160,28 @@ func (s *Submit) start(e *Engine) {
 		if key, ok := s.lookUp(e, item.Key); ok {
 			item.ID = key.Runs[0]
 		} else {
-			item.made = e.create(item.Plan, s.By, item.Params, e.now.Wall)
-			item.ID = item.made.ID
-			if !item.StartAt.IsZero() {
-				item.made.ScheduledAt, item.made.NotBefore = stamp(item.StartAt), stamp(item.StartAt)
-			}
-			e.place(item.made)
-			if item.Key != "" {
-				e.remember(run.Key{Name: item.Key, Runs: []run.ID{item.ID}, Fingerprint: item.Fingerprint}, limit.KeyLife)
-			}
+			s.create(e, item)
 		}
 		ids[i] = item.ID
 	}
 	if s.Request != "" {
 		e.remember(run.Key{Name: s.Request, Runs: ids}, limit.RequestLife)
+	}
+}
+
+func (s *Submit) create(e *Engine, item *Item) {
+	draft := &run.Run{CreatedBy: s.By, Params: item.Params, ScheduledAt: cmp.Or(item.ScheduledAt, item.StartAt, e.now.Wall), Flow: item.Flow}
+	if !item.StartAt.IsZero() {
+		draft.NotBefore = stamp(item.StartAt)
+	}
+	item.made = e.create(draft, item.Plan, item.Plan.Top(draft.Flowing()), nil)
+	if item.ID = draft.ID; item.Failure != "" {
+		e.finish(item.made, run.Failed, item.Failure)
+	} else {
+		e.place(item.made)
+	}
+	if item.Key != "" {
+		e.remember(run.Key{Name: item.Key, Runs: []run.ID{item.ID}, Fingerprint: item.Fingerprint}, cmp.Or(item.KeyLife, limit.KeyLife))
 	}
 }
 

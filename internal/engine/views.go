@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gridjob/gridjob/internal/engine/queue"
 	"github.com/gridjob/gridjob/internal/expr"
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
@@ -16,6 +17,9 @@ func (e *Engine) snapshot(r *entry) run.Run {
 	copied := *r.Run
 	if !r.State.Final() {
 		copied.Reason = e.reason(r)
+	}
+	if r.family != nil {
+		copied.EditFlow().Progress = r.family.progress
 	}
 	return copied
 }
@@ -44,26 +48,57 @@ func (e *Engine) Runs(f run.Filter) []*run.Run {
 }
 
 // candidates yields, newest first, the runs that pass the filter but for their
-// state. It walks the backlog only if pending runs are wanted.
+// state. It walks the backlog only if waiting runs are wanted.
 func (e *Engine) candidates(f run.Filter) iter.Seq[*entry] {
-	if len(f.States) > 0 && !slices.Contains(f.States, run.Pending) {
+	if f.Parent == 0 && len(f.States) > 0 && !slices.Contains(f.States, run.Pending) && !slices.Contains(f.States, run.Deferred) {
 		return slices.Values(e.notPending(f))
 	}
 	return func(yield func(*entry) bool) {
-		sp := e.spaces[f.Namespace]
-		if sp == nil || f.Job != "" && sp.jobs[f.Job] == nil {
-			return
-		}
-		roster := &sp.live
-		if f.Job != "" {
-			roster = &sp.jobs[f.Job].live
-		}
-		for id := range roster.Below(f.Before) {
+		for id := range e.roster(f).Below(f.Before) {
 			if !yield(e.runs[id]) {
 				return
 			}
 		}
 	}
+}
+
+func (e *Engine) roster(f run.Filter) *queue.Roster {
+	sp := e.spaces[f.Namespace]
+	switch p := e.find(f.Namespace, f.Parent); {
+	case p != nil && p.family != nil:
+		return &p.family.live
+	case f.Parent != 0 && e.callbacks[f.Parent] != 0:
+		var only queue.Roster
+		only.Add(e.callbacks[f.Parent])
+		return &only
+	case f.Parent != 0 || sp == nil:
+	case f.Job == "":
+		return &sp.live
+	case sp.jobs[f.Job] != nil:
+		return &sp.jobs[f.Job].live
+	}
+	return new(queue.Roster)
+}
+
+// Child returns a snapshot of a run's unfinished child, or nil.
+func (e *Engine) Child(namespace string, parent run.ID, name string) *run.Run {
+	p := e.find(namespace, parent)
+	if p == nil && name == run.CallbackName {
+		return e.Run(namespace, e.callbacks[parent])
+	} else if p == nil || p.family == nil || p.node == nil {
+		return nil
+	}
+	index, _ := run.ItemIndex(name)
+	if p.kind() == run.Steps {
+		index, _ = p.node.StepIndex(name)
+	}
+	if index < 0 || index >= len(p.family.results) {
+		return nil
+	}
+	if r := e.runs[p.family.results[index].id]; r != nil && r.Flow.Name == name {
+		return new(e.snapshot(r))
+	}
+	return nil
 }
 
 func (e *Engine) notPending(f run.Filter) []*entry {
@@ -72,12 +107,13 @@ func (e *Engine) notPending(f run.Filter) []*entry {
 		found = slices.Collect(e.paused.All())
 	}
 	if slices.ContainsFunc(f.States, run.State.Assigned) {
+		found = slices.AppendSeq(found, e.parents.All())
 		for s := range maps.Values(e.sessions) {
 			found = slices.AppendSeq(found, maps.Values(s.attempts))
 		}
 	}
 	found = slices.DeleteFunc(found, func(r *entry) bool {
-		return r.Job.Namespace != f.Namespace || f.Job != "" && r.Job.Name != f.Job || f.Before != 0 && r.ID >= f.Before
+		return !r.Listed() || r.Job.Namespace != f.Namespace || f.Job != "" && r.Job.Name != f.Job || f.Before != 0 && r.ID >= f.Before
 	})
 	slices.SortFunc(found, func(a, b *entry) int { return byID(b, a) })
 	return found
@@ -87,15 +123,18 @@ func (e *Engine) notPending(f run.Filter) []*entry {
 type JobView struct {
 	run.Job
 	// Plan is nil if there is a Problem with the definition.
-	Plan    *expr.Plan
-	Problem string
+	Plan      *expr.Plan
+	Problem   string
+	Timetable job.Timetable
+	// Watchers has a place for each of the plan's triggers, set for those that have one. Only Job fills it in.
+	Watchers []*run.Run
 	// NextFire is zero when none is set.
 	NextFire         time.Time
 	Waiting, Running int
 }
 
 func (j *jobState) view() JobView {
-	v := JobView{Job: j.Job, Plan: j.plan, Problem: j.problem, Waiting: j.live.Len() - j.assigned, Running: j.assigned}
+	v := JobView{Job: j.Job, Plan: j.plan, Problem: j.problem, Timetable: j.timetable, Waiting: j.live.Len() - j.active, Running: j.active}
 	if j.fire.Queued() {
 		v.NextFire = j.due
 	}
@@ -108,7 +147,16 @@ func (e *Engine) Job(key job.Key) (JobView, error) {
 	if err != nil {
 		return JobView{}, err
 	}
-	return j.view(), nil
+	v := j.view()
+	if j.plan != nil {
+		v.Watchers = make([]*run.Run, len(j.plan.Triggers))
+		for i, t := range j.plan.Triggers {
+			if r := j.watcherFor(t); r != nil {
+				v.Watchers[i] = new(e.snapshot(r))
+			}
+		}
+	}
+	return v, nil
 }
 
 // Jobs returns up to most of a namespace's jobs whose names sort after the given one.

@@ -53,7 +53,7 @@ func (h *Hub) Serve(ctx context.Context, stream Stream, abort func()) error {
 	if err := c.term.Do(ctx, hello); err != nil {
 		return err
 	}
-	h.Log.Info("worker connected", "worker", hello.Spec.Name, "slots", hello.Spec.Slots, "tags", hello.Spec.Tags.String())
+	h.Log.Info("connected", "worker", hello.Spec.Name, "slots", hello.Spec.Slots, "tags", hello.Spec.Tags.String())
 
 	c.renew(first.GetHeartbeat())
 	go c.receive(stream)
@@ -73,7 +73,7 @@ func (h *Hub) Serve(ctx context.Context, stream Stream, abort func()) error {
 		abort()
 		<-sent
 	}
-	h.Log.Info("worker disconnected", "worker", hello.Spec.Name)
+	h.Log.Info("disconnected", "worker", hello.Spec.Name)
 	return context.Cause(ctx)
 }
 

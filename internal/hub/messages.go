@@ -6,7 +6,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/expr"
 	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/wire"
@@ -36,15 +38,34 @@ func (s *sender) flush() error {
 // assignment fills in an attempt's expressions. That happens here, off the
 // leader's loop, and an error in one fails only its run.
 func assignment(a *engine.Assignment) (*pb.Assignment, error) {
-	r, plan := &a.Run, a.Plan
-	action, err := plan.Render(r)
+	r, node, scope := &a.Run, a.Node, a.Scope
+	m := &pb.Assignment{
+		Run: int64(r.ID), Attempt: r.Attempt, Namespace: r.Job.Namespace, Job: r.Job.Name, Capability: string(a.Capability),
+		Checkpoint: r.Checkpoint, ScheduledAt: wire.Micros(r.ScheduledAt), KillGrace: int64(node.Grace()), LostAfter: int64(node.Patience()),
+	}
+	if r.State == run.Deferred {
+		// The engine has filled the wait in, and enforces its timeout.
+		wire.SetAction(m, &job.Action{Wait: r.Flow.Wait})
+		m.LostAfter = int64(new(job.Task).Patience())
+		return m, nil
+	}
+	if scope == nil {
+		scope = &expr.Scope{Plan: a.Plan, Run: r, Params: expr.NewData(r.Params)}
+	}
+	action, err := node.Render(scope)
 	if err != nil {
 		return nil, err
 	}
-	m := &pb.Assignment{
-		Run: int64(r.ID), Attempt: r.Attempt, Namespace: r.Job.Namespace, Job: r.Job.Name,
-		Params: r.Params, Checkpoint: r.Checkpoint, ScheduledAt: wire.Micros(r.ScheduledAt), ScheduledDate: plan.ScheduledDate(r),
-		Timeout: int64(plan.Timeout.StopAfter()), KillGrace: int64(plan.Grace()), LostAfter: int64(plan.Patience()),
+	if m.Params, err = node.ParamsFor(scope); err != nil {
+		return nil, err
+	}
+	m.ScheduledDate, m.Timeout, m.Event = a.Plan.ScheduledDate(r), int64(node.Timeout.StopAfter()), scope.Event.JSON()
+	flow := r.Flowing()
+	if flow.Resumed {
+		m.Event, m.Resumed = flow.Event, true
+	}
+	if flow.Root != 0 {
+		m.Place = &pb.Place{Root: int64(flow.Root), Path: flow.Path, Item: scope.Item.JSON(), Index: int32(scope.Index), Count: int32(scope.Count)}
 	}
 	wire.SetAction(m, &action)
 	if action.Handler != "" {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -73,9 +72,6 @@ const (
 
 // CanHandle is the capability of a worker that registered the named handler.
 func CanHandle(handler string) Capability { return Capability("handler:" + handler) }
-
-// Handler returns the name given to CanHandle, if that made c.
-func (c Capability) Handler() (string, bool) { return strings.CutPrefix(string(c), "handler:") }
 
 // Needs returns the capability that a worker must have to do the action.
 func (a *Action) Needs() Capability {

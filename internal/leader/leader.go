@@ -19,9 +19,9 @@ import (
 // Config is what a Leader works with.
 type Config struct {
 	Store *store.Store
-	// LiveLimit bounds the unfinished runs of each namespace.
-	LiveLimit int
-	Log       *slog.Logger
+	// Engine gets a new seed for each term.
+	Engine engine.Options
+	Log    *slog.Logger
 }
 
 // Leader runs one term after another. A term ends at the first failed commit,
@@ -82,13 +82,16 @@ func (l *Leader) Begin(ctx context.Context, first ...engine.Command) error {
 	}
 	t := newTerm(l)
 	t.fence, t.origin = fence, fence.Origin()
-	t.engine = engine.Load(l.now(), snapshot, engine.Options{LiveLimit: l.cfg.LiveLimit, Seed: rand.Uint64()})
+	options := l.cfg.Engine
+	options.Seed = rand.Uint64()
+	t.engine = engine.Load(l.now(), snapshot, options)
 	if halt := t.judge(l.Seen(), "a server"); halt != nil {
 		first = append([]engine.Command{halt}, first...)
 	} else if snapshot.Halt != "" {
 		l.warnHalted(snapshot.Halt)
 	}
 	if err := t.commit(ctx, first, true); err != nil {
+		t.end(err)
 		return err
 	}
 	l.current.Store(t)

@@ -33,6 +33,8 @@ type Term struct {
 	arrived chan struct{}
 
 	watchers watchers
+	// fetching lets one fetch read at a time.
+	fetching sync.Mutex
 
 	done  chan struct{}
 	cause error
@@ -251,25 +253,26 @@ func (t *Term) commit(ctx context.Context, commands []engine.Command, prove bool
 	for _, r := range turn.Overdue {
 		t.leader.cfg.Log.Warn("a run has outlasted its timeout", "run", r.ID, "job", r.Job, "worker", r.Latest().Worker)
 	}
+	t.fetch(turn.Fetches)
 	t.wake = turn.Wake
 	return nil
 }
 
 // lookUpKeys reads the idempotency keys of a whole turn at once.
 func (t *Term) lookUpKeys(ctx context.Context, commands []engine.Command) error {
-	var submits []*engine.Submit
+	var keyed []engine.Keyed
 	var names []run.KeyName
 	for _, c := range commands {
-		if submit, ok := c.(*engine.Submit); ok {
-			submits, names = append(submits, submit), slices.AppendSeq(names, submit.KeyNames())
+		if k, ok := c.(engine.Keyed); ok {
+			keyed, names = append(keyed, k), slices.AppendSeq(names, k.KeyNames())
 		}
 	}
 	if len(names) == 0 {
 		return nil
 	}
 	known, err := t.leader.cfg.Store.Keys(ctx, names)
-	for _, submit := range submits {
-		submit.Known = known
+	for _, k := range keyed {
+		k.Know(known)
 	}
 	return err
 }

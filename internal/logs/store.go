@@ -60,11 +60,15 @@ func Open(ctx context.Context, db *sqldb.DB, most int64) (*Store, error) {
 func (s *Store) Limit() int64 { return s.limit }
 
 // Delete removes the logs of all of a run's attempts.
-func (s *Store) Delete(ctx context.Context, id run.ID) error {
+func (s *Store) Delete(ctx context.Context, ids ...run.ID) error {
+	values := make([]any, len(ids))
+	for i, id := range ids {
+		values[i] = int64(id)
+	}
 	var b sqldb.Batch
-	b.Delete(chunkTable, []any{int64(id)})
+	b.Delete(chunkTable, values)
 	if err := s.db.Commit(ctx, &b); err != nil {
-		return fmt.Errorf("deleting the logs of run %s: %w", id, err)
+		return fmt.Errorf("deleting logs: %w", err)
 	}
 	return nil
 }

@@ -12,10 +12,11 @@ type Changes struct {
 	// LastID is the greatest run id given out so far.
 	LastID ID
 	// Runs holds the new and changed runs, finished or not.
-	Runs     []*Run
-	Jobs     []*Job
-	Versions []Version
-	Workers  []*Worker
+	Runs      []*Run
+	Jobs      []*Job
+	Versions  []Version
+	Calendars []Calendar
+	Workers   []*Worker
 	// Forgotten names the workers to remove.
 	Forgotten []string
 	Keys      []Key
@@ -25,7 +26,7 @@ type Changes struct {
 
 // Empty reports whether there is nothing to commit.
 func (c *Changes) Empty() bool {
-	return len(c.Runs)+len(c.Jobs)+len(c.Versions)+len(c.Workers)+len(c.Forgotten)+len(c.Keys) == 0 && c.Halt == nil
+	return len(c.Runs)+len(c.Jobs)+len(c.Versions)+len(c.Calendars)+len(c.Workers)+len(c.Forgotten)+len(c.Keys) == 0 && c.Halt == nil
 }
 
 // Snapshot is what a new leader starts from.
@@ -35,7 +36,10 @@ type Snapshot struct {
 	Halt string
 	// Runs holds the unfinished runs, by rising id.
 	Runs []*Run
-	Jobs []*Job
+	// Children holds the finished children of the parents among Runs.
+	Children  []*Run
+	Calendars []Calendar
+	Jobs      []*Job
 	// Versions holds each job's current version, and those that Runs began with.
 	Versions []Version
 	Workers  []*Worker
@@ -82,6 +86,12 @@ type Version struct {
 	AppliedBy  string
 }
 
+// Calendar is a stored calendar. Among changes, one with no definition is to be removed.
+type Calendar struct {
+	Key        job.Key
+	Definition []byte
+}
+
 // Key remembers which runs a submit made, so that a repeat makes no more.
 type Key struct {
 	Name KeyName
@@ -98,12 +108,17 @@ type KeyName string
 // UserKey names an idempotency key, which belongs to one job.
 func UserKey(of job.Key, key string) KeyName { return KeyName(of.String() + "/" + key) }
 
+// EventKey names the id of an event that triggers a job. No name holds a colon, so it is never a UserKey.
+func EventKey(of job.Key, id string) KeyName { return KeyName(of.String() + ":" + id) }
+
 // RequestKey names a request id. No job has an empty name, so it is never a UserKey.
 func RequestKey(namespace, id string) KeyName { return UserKey(job.Key{Namespace: namespace}, id) }
 
 // Filter selects a page of a namespace's runs, newest first.
 type Filter struct {
 	Namespace string
+	// Parent, when set, selects its children instead of the namespace's listed runs.
+	Parent ID
 	// Job and States, when set, narrow the choice.
 	Job    string
 	States []State

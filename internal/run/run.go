@@ -73,6 +73,9 @@ func ParseState(name string) (State, error) {
 // ByScheduler is the CreatedBy of a run that a schedule started.
 const ByScheduler = "schedule"
 
+// ByTrigger begins the CreatedBy of a run that a trigger started.
+const ByTrigger = "trigger:"
+
 // Run is one execution of a job.
 //
 // Its slices and maps are replaced, never changed in place, so a copy of the

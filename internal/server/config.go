@@ -18,6 +18,14 @@ import (
 type Config struct {
 	// Data is the folder that holds the databases and the admin token.
 	Data string
+	// DB is the URL of a PostgreSQL or MySQL database, which makes the server
+	// part of a cluster. Without it the databases are SQLite, in Data.
+	DB string
+	// Etcd, when set, holds the elections instead of the database.
+	Etcd EtcdConfig
+	// Advertise is the URL at which other servers reach this one.
+	Advertise string
+	Backup    BackupConfig
 	// Listen may have port 0.
 	Listen          string
 	TLSCert, TLSKey string
@@ -25,6 +33,10 @@ type Config struct {
 	BehindProxy bool
 	// AdminToken, if empty, is read from Data, or made there.
 	AdminToken string
+	// MasterKey is 32 bytes in base64. If it is empty, a lone server reads it from Data, or makes it there.
+	MasterKey string
+	// TriggerQueues routes waits to triggerers by their run's queue.
+	TriggerQueues bool
 	// Jobs is a folder to apply at start. Jobs that have left it are removed.
 	Jobs string
 
@@ -51,6 +63,7 @@ func (c *Config) fillDefaults() {
 	c.Slots = cmp.Or(c.Slots, runtime.NumCPU())
 	c.LogLimit = cmp.Or(c.LogLimit, limit.DefaultLog)
 	c.LiveLimit = cmp.Or(c.LiveLimit, limit.DefaultLiveRuns)
+	c.NoWorker = c.NoWorker || c.DB != ""
 	c.Log = cmp.Or(c.Log, slog.Default())
 }
 
@@ -68,10 +81,14 @@ func (c *Config) check() error {
 	case !dial.IsLoopback(host) && c.TLSCert == "" && !c.BehindProxy:
 		return refusal.Invalid.Errorf("listening on %s would send tokens over the network in the clear: "+
 			"give --tls-cert and --tls-key, or --behind-proxy if something in front provides TLS", c.Listen)
+	case c.DB == "" && (len(c.Etcd.Endpoints) > 0 || c.Advertise != ""):
+		return refusal.Invalid.Errorf("--etcd and --advertise are for a cluster, which needs --db")
+	case c.DB != "" && c.AdminToken == "":
+		return refusal.Invalid.Errorf("the servers of a cluster must share a token: set GRIDJOB_ADMIN_TOKEN on each, to the same long random text")
 	case c.LiveLimit < 0:
 		return refusal.Invalid.Errorf("the limit of unfinished runs cannot be negative")
 	}
-	return refusal.Invalid.Wrap(c.builtInSpec().Check())
+	return refusal.Invalid.Wrap(cmp.Or(c.builtInSpec().Check(), c.Backup.check()))
 }
 
 // tls returns nil without a certificate.

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gridjob/gridjob/internal/auth"
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/refusal"
 	"github.com/gridjob/gridjob/internal/run"
 )
 
@@ -46,6 +51,49 @@ func lockData(dir string) (*os.File, error) {
 	return lock, err
 }
 
+func (s *Server) lockData(context.Context) (err error) {
+	if s.cfg.Data, err = filepath.Abs(s.cfg.Data); err != nil {
+		return err
+	}
+	lock, err := lockData(s.cfg.Data)
+	if err == nil {
+		s.onClose(lock.Close)
+	}
+	return err
+}
+
+func (s *Server) readToken(context.Context) (err error) {
+	if s.Token = s.cfg.AdminToken; s.Token == "" {
+		s.TokenPath = filepath.Join(s.cfg.Data, dial.TokenFile)
+		if s.Token, err = readOrMakeSecret(s.TokenPath, "gj_"+rand.Text()); err != nil {
+			return fmt.Errorf("the admin token: %w", err)
+		}
+	}
+	s.tokens, err = auth.New(s.Token)
+	return err
+}
+
+func (s *Server) readMasterKey(context.Context) (err error) {
+	const size = 32
+	text := s.cfg.MasterKey
+	if text == "" && s.cfg.DB != "" {
+		return nil // each server would make a different one
+	}
+	if text == "" {
+		fresh := make([]byte, size)
+		_, _ = rand.Read(fresh) // it never fails
+		if text, err = readOrMakeSecret(filepath.Join(s.cfg.Data, "master.key"), base64.StdEncoding.EncodeToString(fresh)); err != nil {
+			return fmt.Errorf("the master key: %w", err)
+		}
+	}
+	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(key) != size {
+		return refusal.Invalid.Errorf("the master key must be %d bytes in base64, as from `openssl rand -base64 %[1]d`", size)
+	}
+	s.webhooks = &auth.Webhooks{MasterKey: key}
+	return nil
+}
+
 // sessionFile holds the built-in worker's session. That worker's supervisor
 // shares the lock on it, so to get the lock is to know that the processes of
 // the session written there are gone.
@@ -60,7 +108,7 @@ func lockSession(dir string) (sessionFile, run.Session, error) {
 	return sessionFile{file}, run.Session(previous), err
 }
 
-// replace writes a session over the last, which has the same length.
+// replace writes a session over the last, which has the same length. The built-in triggerer's is made from it.
 func (f sessionFile) replace(session run.Session) error {
 	if _, err := f.WriteAt([]byte(session), 0); err != nil {
 		return err
@@ -68,17 +116,16 @@ func (f sessionFile) replace(session run.Session) error {
 	return f.Sync()
 }
 
-// readOrMakeToken returns the token in a file, making a random one if there is none.
-func readOrMakeToken(path string) (string, error) {
+// readOrMakeSecret returns the secret in a file, writing a fresh one there if it has none.
+func readOrMakeSecret(path, fresh string) (string, error) {
 	text, err := os.ReadFile(path)
 	if token := strings.TrimSpace(string(text)); token != "" || err != nil && !errors.Is(err, os.ErrNotExist) {
 		return token, err
 	}
-	token := "gj_" + rand.Text()
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
 	if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(token + "\n")
-	return token, errors.Join(err, file.Chmod(0o600), file.Sync(), file.Close())
+	_, err = file.WriteString(fresh + "\n")
+	return fresh, errors.Join(err, file.Chmod(0o600), file.Sync(), file.Close())
 }

@@ -35,7 +35,7 @@ var bugs = []bug{
 		"s != nil && c.Sent < s.greeted", "false"},
 	{"a dead worker's unreported start is taken for none", "sessions.go",
 		`e.lose(s, r, false, "worker %s died")`, `e.lose(s, r, r.State == run.Dispatched, "worker %s died")`},
-	{"keys are not looked for within a turn", "submit.go",
+	{"keys are not looked for within a turn", "once.go",
 		"key, ok := e.touched.keys[name]", "key, ok := run.Key{}, false"},
 	{"a request id is not remembered", "submit.go",
 		"limit.RequestLife)", "0)"},

@@ -19,35 +19,26 @@ func writeHistory(b *sqldb.Batch, runs []*run.Run) error {
 	finished := slices.DeleteFunc(slices.Clone(runs), func(r *run.Run) bool { return !r.State.Final() })
 	// In id order the rows and their index entries land side by side.
 	slices.SortFunc(finished, func(a, b *run.Run) int { return cmp.Compare(a.ID, b.ID) })
-	values := make([]any, 0, len(finished)*len(historyTable.Columns))
+	var listed, children []any
 	for _, r := range finished {
 		record, err := wire.AppendRun(nil, r)
 		if err != nil {
 			return err
 		}
-		values = append(values, int64(r.ID), r.Job.Namespace, r.Job.Name, int64(r.State), record)
+		if r.Listed() {
+			listed = append(listed, int64(r.ID), r.Job.Namespace, r.Job.Name, int64(r.State), record)
+		}
+		if flow := r.Flowing(); flow.OfJob || !r.Listed() {
+			children = append(children, int64(r.ID), int64(flow.Parent), flow.Name, int64(r.State), record)
+		}
 	}
-	b.Insert(historyTable, values)
+	b.Insert(historyTable, listed)
+	b.Insert(childrenTable, children)
 	return nil
 }
 
-// Finished returns those of the given runs that are in a namespace's history, newest first.
-func (s *Store) Finished(ctx context.Context, namespace string, ids ...run.ID) ([]*run.Run, error) {
-	var found []*run.Run
-	for chunk := range slices.Chunk(ids, limit.Page) {
-		if err := s.readFinished(ctx, chunk, func(r *run.Run, _ []byte) error {
-			if r.Job.Namespace == namespace {
-				found = append(found, r)
-			}
-			return nil
-		}); err != nil {
-			return nil, err
-		}
-	}
-	return found, nil
-}
-
-func (s *Store) readFinished(ctx context.Context, ids []run.ID, each func(r *run.Run, stored []byte) error) error {
+// readRuns calls each for the runs that a query selects the records of.
+func (s *Store) readRuns(ctx context.Context, each func(r *run.Run, stored []byte) error, query string, args ...any) error {
 	return s.db.Query(ctx, func(row sqldb.Row) error {
 		var stored sqldb.Borrowed
 		if err := row.Scan(&stored); err != nil {
@@ -58,8 +49,48 @@ func (s *Store) readFinished(ctx context.Context, ids []run.ID, each func(r *run
 			return err
 		}
 		return each(r, stored)
-	}, "SELECT record FROM history WHERE id IN "+sqldb.List(len(ids))+" ORDER BY id DESC",
-		wire.Map(ids, func(id run.ID) any { return int64(id) })...)
+	}, query, args...)
+}
+
+func idValues(ids []run.ID) []any { return wire.Map(ids, func(id run.ID) any { return int64(id) }) }
+
+// collect runs a query that ends in IN, for a few of the ids at a time.
+func (s *Store) collect(ctx context.Context, query string, ids []run.ID) (found []*run.Run, err error) {
+	for chunk := range slices.Chunk(ids, limit.Page) {
+		err := s.readRuns(ctx, func(r *run.Run, _ []byte) error {
+			found = append(found, r)
+			return nil
+		}, query+" "+sqldb.List(len(chunk)), idValues(chunk)...)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// Finished returns those of the given runs that have finished and are in a namespace.
+func (s *Store) Finished(ctx context.Context, namespace string, ids ...run.ID) ([]*run.Run, error) {
+	found, err := s.collect(ctx, "SELECT record FROM history WHERE id IN", ids)
+	if err == nil && len(found) < len(ids) {
+		var parts []*run.Run
+		parts, err = s.collect(ctx, "SELECT record FROM children WHERE id IN", ids)
+		found = append(found, slices.DeleteFunc(parts, (*run.Run).Listed)...)
+	}
+	return slices.DeleteFunc(found, func(r *run.Run) bool { return r.Job.Namespace != namespace }), err
+}
+
+// Children returns all the finished children of some runs.
+func (s *Store) Children(ctx context.Context, parents ...run.ID) ([]*run.Run, error) {
+	return s.collect(ctx, "SELECT record FROM children WHERE parent IN", parents)
+}
+
+// Child returns a run's latest finished child of a name, or nil.
+func (s *Store) Child(ctx context.Context, parent run.ID, name string) (child *run.Run, err error) {
+	err = s.readRuns(ctx, func(r *run.Run, _ []byte) error {
+		child = r
+		return nil
+	}, "SELECT record FROM children WHERE parent = ? AND name = ? ORDER BY id DESC LIMIT 1", int64(parent), name)
+	return child, err
 }
 
 // History returns a page of finished runs, newest first, and whether more may
@@ -69,12 +100,13 @@ func (s *Store) History(ctx context.Context, f run.Filter) (page []*run.Run, mor
 	if err != nil || len(ids) == 0 {
 		return nil, false, err
 	}
+	index, _ := indexFor(f)
 	var size pageSize
-	err = s.readFinished(ctx, ids, func(r *run.Run, stored []byte) error {
+	err = s.readRuns(ctx, func(r *run.Run, stored []byte) error {
 		page = append(page, r)
 		return size.add(stored)
-	})
-	return page, len(ids) == f.Limit || errors.Is(err, errPageFull), unlessFull(err)
+	}, "SELECT record FROM "+index.Table+" WHERE id IN "+sqldb.List(len(ids))+" ORDER BY id DESC", idValues(ids)...)
+	return page, len(page) > 0 && (len(ids) == f.Limit || errors.Is(err, errPageFull)), unlessFull(err)
 }
 
 func (s *Store) historyIDs(ctx context.Context, f run.Filter) (ids []run.ID, err error) {
@@ -89,13 +121,22 @@ func (s *Store) historyIDs(ctx context.Context, f run.Filter) (ids []run.ID, err
 	return ids, err
 }
 
+// indexFor returns the index that serves a filter, and the values of its columns before the state.
+func indexFor(f run.Filter) (*sqldb.Index, []any) {
+	switch {
+	case f.Parent != 0:
+		return childrenByState, []any{int64(f.Parent)}
+	case f.Job != "":
+		return historyByJob, []any{f.Job, f.Namespace}
+	default:
+		return historyByState, []any{f.Namespace}
+	}
+}
+
 // historyQuery takes the newest ids of each state from an index, and merges
 // them. It is empty if the filter has no final state.
 func (s *Store) historyQuery(f run.Filter) (query string, args []any) {
-	index, scope := historyByState, []any{f.Namespace}
-	if f.Job != "" {
-		index, scope = historyByJob, []any{f.Job, f.Namespace}
-	}
+	index, scope := indexFor(f)
 	var ranges []string
 	for _, state := range run.FinalStates {
 		if len(f.States) == 0 || slices.Contains(f.States, state) {
@@ -109,10 +150,11 @@ func (s *Store) historyQuery(f run.Filter) (query string, args []any) {
 	return fmt.Sprintf("%s ORDER BY id DESC LIMIT %d", strings.Join(ranges, " UNION ALL "), f.Limit), args
 }
 
-// Forget removes a run from history.
-func (s *Store) Forget(ctx context.Context, id run.ID) error {
+// Forget removes finished runs.
+func (s *Store) Forget(ctx context.Context, ids ...run.ID) error {
 	var b sqldb.Batch
-	b.Delete(historyTable, []any{int64(id)})
+	b.Delete(historyTable, idValues(ids))
+	b.Delete(childrenTable, idValues(ids))
 	return s.db.Commit(ctx, &b)
 }
 

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
@@ -14,7 +15,7 @@ import (
 // earlier leader, so that nothing changes while it reads.
 func (s *Store) Load(ctx context.Context) (*Fence, *run.Snapshot, error) {
 	at, snapshot := new(Fence), new(run.Snapshot)
-	for _, step := range []func(context.Context, *Fence, *run.Snapshot) error{s.newEpoch, s.loadLive, s.loadJobs, s.loadWorkers} {
+	for _, step := range []func(context.Context, *Fence, *run.Snapshot) error{s.newEpoch, s.loadLive, s.loadChildren, s.loadJobs, s.loadCalendars, s.loadWorkers} {
 		if err := step(ctx, at, snapshot); err != nil {
 			return nil, nil, fmt.Errorf("loading the scheduler's state: %w", err)
 		}
@@ -88,6 +89,28 @@ func (s *Store) Versions(ctx context.Context, of job.Key, below int32, most int)
 	}, `SELECT version, applied_at, applied_by, definition FROM job_versions
 		WHERE namespace = ? AND name = ? AND version < ? ORDER BY version DESC LIMIT ?`, of.Namespace, of.Name, int64(below), int64(most))
 	return versions, unlessFull(err)
+}
+
+func (s *Store) loadChildren(ctx context.Context, _ *Fence, into *run.Snapshot) (err error) {
+	var parents []run.ID
+	for _, r := range into.Runs {
+		if flow := r.Flowing(); flow.Kind.IsParent() && !flow.BeganAt.IsZero() {
+			parents = append(parents, r.ID)
+		}
+	}
+	into.Children, err = s.Children(ctx, parents...)
+	return err
+}
+
+func (s *Store) loadCalendars(ctx context.Context, _ *Fence, into *run.Snapshot) error {
+	return s.db.Query(ctx, func(row sqldb.Row) error {
+		var c run.Calendar
+		var name string
+		err := row.Scan(&name, &c.Definition)
+		c.Key.Namespace, c.Key.Name, _ = strings.Cut(name, "/")
+		into.Calendars = append(into.Calendars, c)
+		return err
+	}, "SELECT name, definition FROM calendars ORDER BY name")
 }
 
 func (s *Store) loadWorkers(ctx context.Context, _ *Fence, into *run.Snapshot) error {

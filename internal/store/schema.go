@@ -19,18 +19,29 @@ var Schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
 	`CREATE INDEX history_by_state ON history (namespace, state, id)`,
 	`CREATE INDEX history_by_job ON history (job, namespace, state, id)`,
 
+	// Finished steps and items lie apart, so that they weigh on no list of a job's
+	// runs. A called or backfilled run is in both tables.
+	`CREATE TABLE children (id {id}, parent {int}, name {name}, state {int}, record {bytes})`,
+	`CREATE INDEX children_by_state ON children (parent, state, id)`,
+	`CREATE INDEX children_by_name ON children (name, parent, id)`,
+
+	`CREATE TABLE calendars (name {key}, definition {bytes}, PRIMARY KEY (name))`,
+
 	`CREATE TABLE submit_keys (name {key}, expires_at {int}, record {bytes}, PRIMARY KEY (name))`,
 	`CREATE INDEX submit_keys_by_expiry ON submit_keys (expires_at)`,
 }}}
 
 var (
-	jobsTable     = &sqldb.Table{Name: "jobs", Key: 2, Columns: []string{"namespace", "name", "version", "record"}}
-	versionsTable = &sqldb.Table{Name: "job_versions", Key: 3, Columns: []string{"namespace", "name", "version", "applied_at", "applied_by", "definition"}}
-	workersTable  = &sqldb.Table{Name: "workers", Key: 1, Columns: []string{"name", "record"}}
-	liveTable     = &sqldb.Table{Name: "live", Key: 1, Columns: []string{"id", "pack"}, Churn: true}
-	historyTable  = &sqldb.Table{Name: "history", Key: 1, Columns: []string{"id", "namespace", "job", "state", "record"}}
-	keysTable     = &sqldb.Table{Name: "submit_keys", Key: 1, Columns: []string{"name", "expires_at", "record"}}
+	jobsTable      = &sqldb.Table{Name: "jobs", Key: 2, Columns: []string{"namespace", "name", "version", "record"}}
+	versionsTable  = &sqldb.Table{Name: "job_versions", Key: 3, Columns: []string{"namespace", "name", "version", "applied_at", "applied_by", "definition"}}
+	workersTable   = &sqldb.Table{Name: "workers", Key: 1, Columns: []string{"name", "record"}}
+	liveTable      = &sqldb.Table{Name: "live", Key: 1, Columns: []string{"id", "pack"}, Churn: true}
+	historyTable   = &sqldb.Table{Name: "history", Key: 1, Columns: []string{"id", "namespace", "job", "state", "record"}}
+	childrenTable  = &sqldb.Table{Name: "children", Key: 1, Columns: []string{"id", "parent", "name", "state", "record"}}
+	calendarsTable = &sqldb.Table{Name: "calendars", Key: 1, Columns: []string{"name", "definition"}}
+	keysTable      = &sqldb.Table{Name: "submit_keys", Key: 1, Columns: []string{"name", "expires_at", "record"}}
 
-	historyByState = &sqldb.Index{Table: "history", Name: "history_by_state", Columns: []string{"namespace", "state", "id"}}
-	historyByJob   = &sqldb.Index{Table: "history", Name: "history_by_job", Columns: []string{"job", "namespace", "state", "id"}}
+	historyByState  = &sqldb.Index{Table: "history", Name: "history_by_state", Columns: []string{"namespace", "state", "id"}}
+	historyByJob    = &sqldb.Index{Table: "history", Name: "history_by_job", Columns: []string{"job", "namespace", "state", "id"}}
+	childrenByState = &sqldb.Index{Table: "children", Name: "children_by_state", Columns: []string{"parent", "state", "id"}}
 )

@@ -46,6 +46,13 @@ func writeJobs(b *sqldb.Batch, c *run.Changes) error {
 	for _, v := range c.Versions {
 		versions = append(versions, v.Job.Namespace, v.Job.Name, int64(v.Number), wire.Micros(v.AppliedAt), v.AppliedBy, v.Definition)
 	}
+	for _, calendar := range c.Calendars {
+		if name := []byte(calendar.Key.String()); calendar.Definition == nil {
+			b.Delete(calendarsTable, []any{name})
+		} else {
+			b.Upsert(calendarsTable, []any{name, calendar.Definition})
+		}
+	}
 	b.Upsert(jobsTable, jobs)
 	b.Insert(versionsTable, versions)
 	return nil

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -17,16 +18,22 @@ const exactUpTo = 1 << 53
 // Protobuf libraries refuse messages much deeper than this.
 const deepest = 30
 
-// Struct converts a JSON object, or nothing. A number that a double would
-// change becomes a string, as protobuf's own 64-bit integers do in JSON.
+// Struct converts a JSON object, or nothing.
 func Struct(object []byte) *structpb.Struct {
-	var fields map[string]any
-	if len(object) > 0 {
-		dec := json.NewDecoder(bytes.NewReader(object))
-		dec.UseNumber()
-		_ = dec.Decode(&fields) // checked before it was stored
+	return cmp.Or(Value(object).GetStructValue(), new(structpb.Struct))
+}
+
+// Value converts JSON, and returns nil for nothing. A number that a double would
+// change becomes a string, as protobuf's own 64-bit integers do in JSON.
+func Value(text []byte) *structpb.Value {
+	if len(text) == 0 {
+		return nil
 	}
-	return structOf(fields, 0)
+	var v any
+	dec := json.NewDecoder(bytes.NewReader(text))
+	dec.UseNumber()
+	_ = dec.Decode(&v) // checked before it was stored
+	return valueOf(v, 0)
 }
 
 func structOf(fields map[string]any, depth int) *structpb.Struct {

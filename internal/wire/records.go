@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -12,13 +13,17 @@ import (
 
 // AppendRun appends a run as it is stored.
 func AppendRun(buf []byte, r *run.Run) ([]byte, error) {
+	flow, err := encodeFlow(r.Flow)
+	if err != nil {
+		return nil, err
+	}
 	return proto.MarshalOptions{}.MarshalAppend(buf, &record.Run{
 		Id: int64(r.ID), Namespace: r.Job.Namespace, Job: r.Job.Name, Version: r.Version,
 		Attempt: r.Attempt, Retried: r.Retried, State: uint32(r.State), Stopping: r.Stopping, Overdue: r.Overdue,
 		Reason: r.Reason, CreatedBy: r.CreatedBy,
 		CreatedAt: Micros(r.CreatedAt), ScheduledAt: Micros(r.ScheduledAt), NotBefore: Micros(r.NotBefore), FinishedAt: Micros(r.FinishedAt),
 		Definition: r.Definition, Params: r.Params, Outputs: r.Outputs, Checkpoint: r.Checkpoint,
-		Metrics: r.Metrics, Instants: r.Instants,
+		Metrics: r.Metrics, Instants: r.Instants, Flow: flow,
 		Attempts: Map(r.Attempts, func(a run.Attempt) *record.Attempt {
 			return &record.Attempt{
 				Number: a.Number, Worker: a.Worker, Session: string(a.Session),
@@ -35,13 +40,17 @@ func DecodeRun(stored []byte) (*run.Run, error) {
 	if err := proto.Unmarshal(stored, &m); err != nil {
 		return nil, fmt.Errorf("reading a stored run: %w", err)
 	}
+	flow, err := decodeFlow(m.Flow)
+	if err != nil {
+		return nil, fmt.Errorf("reading stored run %d: %w", m.Id, err)
+	}
 	return &run.Run{
 		ID: run.ID(m.Id), Job: job.Key{Namespace: m.Namespace, Name: m.Job}, Version: m.Version,
 		Attempt: m.Attempt, Retried: m.Retried, State: run.State(m.State), Stopping: m.Stopping, Overdue: m.Overdue,
 		Reason: m.Reason, CreatedBy: m.CreatedBy,
 		CreatedAt: FromMicros(m.CreatedAt), ScheduledAt: FromMicros(m.ScheduledAt), NotBefore: FromMicros(m.NotBefore), FinishedAt: FromMicros(m.FinishedAt),
 		Definition: m.Definition, Params: m.Params, Outputs: m.Outputs, Checkpoint: m.Checkpoint,
-		Metrics: m.Metrics, Instants: m.Instants,
+		Metrics: m.Metrics, Instants: m.Instants, Flow: flow,
 		Attempts: Map(m.Attempts, func(a *record.Attempt) run.Attempt {
 			return run.Attempt{
 				Number: a.Number, Worker: a.Worker, Session: run.Session(a.Session),
@@ -50,6 +59,44 @@ func DecodeRun(stored []byte) (*run.Run, error) {
 			}
 		}),
 	}, nil
+}
+
+func encodeFlow(f *run.Flow) (m *record.Flow, err error) {
+	if f == nil {
+		return nil, nil
+	}
+	m = &record.Flow{
+		Kind: uint32(f.Kind), Parent: int64(f.Parent), Root: int64(f.Root), Name: f.Name, Path: f.Path, Index: f.Index, OfJob: f.OfJob,
+		Item: f.Item, Items: f.Items, MaxParallel: f.MaxParallel, BeganAt: Micros(f.BeganAt), Deadline: Micros(f.Deadline),
+		Event: f.Event, Resumed: f.Resumed, Signals: f.Signals, StopAs: uint32(f.StopAs), Blamed: f.Blamed, Marked: f.Marked,
+		Redoes: int64(f.Redoes), From: f.From, Kept: int64(f.Kept),
+	}
+	if p := f.Progress; p != (run.Progress{}) {
+		m.Progress = []int32{p.Total, p.Unfinished, p.Succeeded, p.Failed, p.Skipped}
+	}
+	if f.Wait != nil {
+		m.Wait, err = json.Marshal(f.Wait)
+	}
+	return m, err
+}
+
+func decodeFlow(m *record.Flow) (f *run.Flow, err error) {
+	if m == nil {
+		return nil, nil
+	}
+	f = &run.Flow{
+		Kind: run.Kind(m.Kind), Parent: run.ID(m.Parent), Root: run.ID(m.Root), Name: m.Name, Path: m.Path, Index: m.Index, OfJob: m.OfJob,
+		Item: m.Item, Items: m.Items, MaxParallel: m.MaxParallel, BeganAt: FromMicros(m.BeganAt), Deadline: FromMicros(m.Deadline),
+		Event: m.Event, Resumed: m.Resumed, Signals: m.Signals, StopAs: run.State(m.StopAs), Blamed: m.Blamed, Marked: m.Marked,
+		Redoes: run.ID(m.Redoes), From: m.From, Kept: run.ID(m.Kept),
+	}
+	if p := m.Progress; len(p) >= 5 {
+		f.Progress = run.Progress{Total: p[0], Unfinished: p[1], Succeeded: p[2], Failed: p[3], Skipped: p[4]}
+	}
+	if m.Wait != nil {
+		err = json.Unmarshal(m.Wait, &f.Wait)
+	}
+	return f, err
 }
 
 // EncodeJob returns a job's record as it is stored, beside its key.
@@ -76,7 +123,7 @@ func DecodeJob(key job.Key, stored []byte) (*run.Job, error) {
 func EncodeWorker(w *run.Worker) ([]byte, error) {
 	return proto.Marshal(&record.Worker{
 		Session: string(w.Session), Slots: int32(w.Spec.Slots), DeclaredTags: w.Spec.Tags, Queues: w.Spec.Queues,
-		Namespaces: w.Spec.Namespaces, Capabilities: retype[string](w.Spec.Capabilities), Exclusive: w.Spec.Exclusive, Version: w.Spec.Version,
+		Namespaces: w.Spec.Namespaces, Capabilities: retype[string](w.Spec.Capabilities), Exclusive: w.Spec.Exclusive, Version: w.Spec.Version, Triggerer: w.Spec.Triggerer,
 		Tags: w.Tags, Drained: w.Drained, Disabled: w.Disabled, Online: w.Online, Since: Micros(w.Since),
 	})
 }
@@ -90,7 +137,7 @@ func DecodeWorker(name string, stored []byte) (*run.Worker, error) {
 	return &run.Worker{
 		Spec: run.WorkerSpec{
 			Name: name, Slots: int(m.Slots), Tags: m.DeclaredTags, Queues: m.Queues, Namespaces: m.Namespaces,
-			Capabilities: retype[job.Capability](m.Capabilities), Exclusive: m.Exclusive, Version: m.Version,
+			Capabilities: retype[job.Capability](m.Capabilities), Exclusive: m.Exclusive, Version: m.Version, Triggerer: m.Triggerer,
 		},
 		Session: run.Session(m.Session), Tags: m.Tags, Drained: m.Drained, Disabled: m.Disabled, Online: m.Online, Since: FromMicros(m.Since),
 	}, nil

@@ -10,11 +10,13 @@ import (
 	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/logs"
 	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/store"
 )
 
 // Service works through the leader; only logs bypass it.
 type Service struct {
 	Leader *leader.Leader
+	Store  *store.Store
 	Logs   *logs.Store
 }
 
@@ -41,6 +43,9 @@ func (s *Service) Steer(ctx context.Context, c *engine.SteerWorker) (engine.Work
 
 // AppendLogs stores attempts' output.
 func (s *Service) AppendLogs(ctx context.Context, chunks []logs.Chunk) error {
+	if err := s.Store.RoomForLogs(); err != nil {
+		return err
+	}
 	return s.Logs.Append(ctx, chunks)
 }
 

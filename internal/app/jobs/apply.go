@@ -26,20 +26,20 @@ type Application struct {
 	DryRun    bool
 }
 
-// Apply stores every job or none, and says what changed.
-func (s *Service) Apply(ctx context.Context, who auth.Identity, a Application) ([]engine.JobChange, error) {
+// Apply stores every job and calendar or none, and says what changed.
+func (s *Service) Apply(ctx context.Context, who auth.Identity, a Application) (*engine.Apply, error) {
 	if err := a.check(); err != nil {
 		return nil, refusal.Invalid.Wrap(err)
 	}
-	plans, err := jobfile.Parse(a.Files, a.Namespace)
+	set, err := jobfile.ParseAll(a.Files, a.Namespace)
 	if err != nil {
 		return nil, refusal.Invalid.Wrap(err)
 	}
-	apply := &engine.Apply{Plans: plans, Owner: a.Owner, By: who.Name, Prune: a.Prune, DryRun: a.DryRun}
+	apply := &engine.Apply{Plans: set.Plans, Calendars: set.Calendars, Owner: a.Owner, By: who.Name, Prune: a.Prune, DryRun: a.DryRun}
 	if err := s.Leader.Term().Do(ctx, apply); err != nil {
 		return nil, err
 	}
-	return apply.Changes, nil
+	return apply, nil
 }
 
 func (a *Application) check() error {
@@ -75,10 +75,10 @@ func Diff(c engine.JobChange) string {
 // NextFires returns the first few instants at which a changed job would fire.
 func NextFires(c engine.JobChange, now time.Time) (fires []time.Time) {
 	const few = 3
-	if c.New == nil || c.New.Timetable == nil {
+	if c.Timetable == nil {
 		return nil
 	}
-	for next, ok := c.New.Timetable.Next(now); ok && len(fires) < few; next, ok = c.New.Timetable.Next(next) {
+	for next, ok := c.Timetable.Next(now); ok && len(fires) < few; next, ok = c.Timetable.Next(next) {
 		fires = append(fires, next)
 	}
 	return fires

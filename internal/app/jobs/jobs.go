@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/gridjob/gridjob/internal/auth"
 	"github.com/gridjob/gridjob/internal/engine"
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/jobfile"
@@ -15,8 +16,9 @@ import (
 
 // Service reads current jobs from the leader, and their past from the store.
 type Service struct {
-	Leader *leader.Leader
-	Store  *store.Store
+	Leader   *leader.Leader
+	Store    *store.Store
+	Webhooks *auth.Webhooks
 }
 
 // Get returns one job.

@@ -32,6 +32,10 @@ func (s *Service) ReadLog(ctx context.Context, q LogQuery) (LogPage, error) {
 	if q.Attempt < 0 || q.Offset < 0 {
 		return LogPage{}, refusal.Invalid.Errorf("a log's attempt and offset cannot be negative")
 	}
+	var err error
+	if q.Name, err = s.await(ctx, q.Name, q.Patience); err != nil {
+		return LogPage{}, err
+	}
 	term := s.Leader.Term()
 	changed, stopChanges := term.Watch(q.ID)
 	defer stopChanges()
@@ -63,11 +67,17 @@ func (s *Service) readLog(ctx context.Context, q LogQuery) (LogPage, error) {
 	if err != nil {
 		return LogPage{}, err
 	}
+	if kept := r.Flowing().Kept; kept != 0 {
+		// The log is that of the run which did the work, for as long as that is there.
+		if original, err := s.finished(ctx, Name{Namespace: q.Namespace, ID: kept}, nil); err == nil {
+			r = original
+		}
+	}
 	attempt := q.Attempt
 	if attempt == 0 {
 		attempt = max(r.Attempt, 1)
 	}
-	ended := r.State.Final() || attempt < r.Attempt || attempt == r.Attempt && !r.State.Assigned()
+	ended := r.State.Final() || attempt < r.Attempt || attempt == r.Attempt && !r.OnWorker()
 	page, err := s.Logs.Read(ctx, run.Ref{Run: r.ID, Attempt: attempt}, q.Offset)
 	return LogPage{Page: page, Attempt: attempt, Complete: ended && page.CaughtUp}, err
 }

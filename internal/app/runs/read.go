@@ -13,16 +13,21 @@ import (
 	"github.com/gridjob/gridjob/internal/run"
 )
 
+func (s *Service) live(ctx context.Context, namespace string, id run.ID) (*run.Run, error) {
+	return leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) (*run.Run, error) { return e.Run(namespace, id), nil })
+}
+
 // Get returns a run. It asks the leader before history, so that a run which
 // finishes in between is still found.
 func (s *Service) Get(ctx context.Context, name Name) (*run.Run, error) {
-	live, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) (*run.Run, error) {
-		return e.Run(name.Namespace, name.ID), nil
-	})
-	if live != nil {
-		return live, nil
+	r, err := s.live(ctx, name.Namespace, name.ID)
+	if r == nil {
+		r, err = s.finished(ctx, name, err)
 	}
-	return s.finished(ctx, name, err)
+	for path := name.Path; path != "" && err == nil; {
+		r, path, err = s.descend(ctx, r, path)
+	}
+	return r, err
 }
 
 // finished looks in history, which any server can read. If the leader could not
@@ -36,7 +41,19 @@ func (s *Service) finished(ctx context.Context, name Name, unasked error) (*run.
 }
 
 // List returns a page of runs, newest first, and the Before of the next page, or 0.
-func (s *Service) List(ctx context.Context, f run.Filter) (page []*run.Run, next run.ID, err error) {
+// With a parent's name they are its children.
+func (s *Service) List(ctx context.Context, f run.Filter, parent Name) (page []*run.Run, next run.ID, err error) {
+	if parent.ID != 0 {
+		r, err := s.Get(ctx, parent)
+		if err != nil {
+			return nil, 0, err
+		}
+		f.Parent = holder(r)
+	}
+	return s.list(ctx, f)
+}
+
+func (s *Service) list(ctx context.Context, f run.Filter) (page []*run.Run, next run.ID, err error) {
 	var live []*run.Run
 	if len(f.States) == 0 || slices.ContainsFunc(f.States, func(s run.State) bool { return !s.Final() }) {
 		live, err = leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) ([]*run.Run, error) { return e.Runs(f), nil })
@@ -71,6 +88,10 @@ func (s *Service) List(ctx context.Context, f run.Filter) (page []*run.Run, next
 
 // Wait returns a run once it has ended, or as it stands after patience.
 func (s *Service) Wait(ctx context.Context, name Name, patience time.Duration) (*run.Run, error) {
+	name, err := s.await(ctx, name, patience)
+	if err != nil {
+		return nil, err
+	}
 	term := s.Leader.Term()
 	changed, stop := term.Watch(name.ID)
 	defer stop()
@@ -93,6 +114,12 @@ func (s *Service) Wait(ctx context.Context, name Name, patience time.Duration) (
 
 // Explain says why a run stands where it does.
 func (s *Service) Explain(ctx context.Context, name Name) (*engine.Explanation, error) {
+	name, err := s.resolve(ctx, name)
+	if x := explainUnbegun(err); x != nil {
+		return x, nil
+	} else if err != nil {
+		return nil, err
+	}
 	live, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) (*engine.Explanation, error) {
 		return e.Explain(name.Namespace, name.ID), nil
 	})
@@ -103,5 +130,5 @@ func (s *Service) Explain(ctx context.Context, name Name) (*engine.Explanation, 
 	if err != nil {
 		return nil, err
 	}
-	return &engine.Explanation{State: r.State, Reason: cmp.Or(r.Reason, "it has ended"), Details: engine.DescribeAttempts(r)}, nil
+	return &engine.Explanation{State: r.State, Reason: cmp.Or(r.Reason, "nothing is left to do"), Details: engine.DescribeAttempts(r)}, nil
 }

@@ -2,12 +2,14 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/gridjob/gridjob/internal/auth"
 	"github.com/gridjob/gridjob/internal/engine"
 	"github.com/gridjob/gridjob/internal/leader"
+	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/logs"
 	"github.com/gridjob/gridjob/internal/refusal"
 	"github.com/gridjob/gridjob/internal/run"
@@ -16,43 +18,137 @@ import (
 
 // Service reads unfinished runs from the leader, and finished ones from the store.
 type Service struct {
-	Leader *leader.Leader
-	Store  *store.Store
-	Logs   *logs.Store
+	Leader   *leader.Leader
+	Store    *store.Store
+	Logs     *logs.Store
+	Webhooks *auth.Webhooks
 }
 
-// Name is how a user names a run.
+// Name is how a user names a run: by its id, or by a path below another's.
 type Name struct {
 	Namespace string
 	ID        run.ID
+	Path      string
 }
 
-// Steer cancels, pauses or resumes a run, and returns it as it then stands.
-func (s *Service) Steer(ctx context.Context, who auth.Identity, name Name, verb engine.Verb) (*run.Run, error) {
-	err := s.Leader.Term().Do(ctx, &engine.SteerRun{Namespace: name.Namespace, ID: name.ID, Verb: verb, By: who.Name})
+// ParseName reads RUN, RUN/step or RUN/step[3].
+func ParseName(namespace, text string) (Name, error) {
+	first, path := run.CutPath(text)
+	id, err := run.ParseID(first)
+	return Name{namespace, id, path}, refusal.Invalid.Wrap(err)
+}
+
+// steer does a command to an unfinished run, and returns the run as it then
+// stands. If it has ended that is a refusal, unless it ended as wanted.
+func (s *Service) steer(ctx context.Context, name Name, wanted run.State, command func(run.ID) engine.Command) (*run.Run, error) {
+	name, err := s.resolve(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Leader.Term().Do(ctx, command(name.ID))
 	ended := errors.Is(err, engine.ErrNotLive)
 	if err != nil && !ended {
 		return nil, err
 	}
 	r, err := s.Get(ctx, name)
-	if err == nil && ended && (verb != engine.Cancel || r.State != run.Cancelled) {
-		return nil, refusal.WrongState.Errorf("run %s has already ended: it is %s", r.ID, r.State)
+	if err == nil && ended && r.State != wanted {
+		return nil, refusal.WrongState.Errorf("run %s has already ended (%s)", r.Address(), r.State)
 	}
 	return r, err
 }
 
-// Delete removes a finished run and its logs.
+// Steer cancels, pauses or resumes a run and all below it.
+func (s *Service) Steer(ctx context.Context, who auth.Identity, name Name, verb engine.Verb) (*run.Run, error) {
+	var wanted run.State
+	if verb == engine.Cancel {
+		wanted = run.Cancelled
+	}
+	return s.steer(ctx, name, wanted, func(id run.ID) engine.Command {
+		return &engine.SteerRun{Namespace: name.Namespace, ID: id, Verb: verb, By: who.Name}
+	})
+}
+
+// once names a request, if it has an id.
+func once(namespace, requestID string) (engine.Once, error) {
+	if requestID == "" {
+		return engine.Once{}, nil
+	}
+	return engine.Once{Request: run.RequestKey(namespace, requestID)}, refusal.Invalid.Wrap(limit.Bytes("the request id", len(requestID), limit.IdempotencyKey))
+}
+
+// Signal ends the waits of a run's tree for a signal. The payload is a JSON object.
+func (s *Service) Signal(ctx context.Context, who auth.Identity, name Name, signal string, payload []byte, requestID string) (*run.Run, error) {
+	request, err := once(name.Namespace, requestID)
+	if err = cmp.Or(err, limit.Bytes("the payload", len(payload), limit.Event), limit.Bytes("the signal's name", len(signal), limit.Tag)); err != nil {
+		return nil, refusal.Invalid.Wrap(err)
+	}
+	return s.steer(ctx, name, 0, func(id run.ID) engine.Command {
+		return &engine.Signal{Once: request, Namespace: name.Namespace, ID: id, Name: signal, Payload: payload, By: who.Name}
+	})
+}
+
+// Decide answers the approval that a run, or something below it, waits for.
+func (s *Service) Decide(ctx context.Context, who auth.Identity, name Name, approve bool, comment, requestID string) (*run.Run, error) {
+	request, err := once(name.Namespace, requestID)
+	if err = cmp.Or(err, limit.Bytes("the comment", len(comment), limit.Reason)); err != nil {
+		return nil, refusal.Invalid.Wrap(err)
+	}
+	return s.steer(ctx, name, 0, func(id run.ID) engine.Command {
+		return &engine.Decide{Once: request, Namespace: name.Namespace, ID: id, Approve: approve, By: who.Name, Comment: comment}
+	})
+}
+
+// Delete removes a finished run, with its children and logs. Runs of jobs that it called or backfilled stay.
 func (s *Service) Delete(ctx context.Context, name Name) error {
 	r, err := s.Get(ctx, name)
-	if err != nil {
+	switch {
+	case err != nil:
+		return err
+	case !r.State.Final():
+		return refusal.WrongState.Errorf("run %s is %s, and only a finished run can be deleted; cancel it first", r.Address(), r.State)
+	case !r.Listed() && r.Flow.Root != 0:
+		return refusal.WrongState.Errorf("run %s is part of run %s, and goes only with it", r.ID, r.Flow.Root)
+	case r.Flowing().OfJob:
+		// An unfinished parent would start it again after a failover.
+		if parent, err := s.live(ctx, name.Namespace, r.Flow.Parent); err != nil || parent != nil {
+			return cmp.Or(err, refusal.WrongState.Errorf("run %s belongs to run %s, which has not ended", r.ID, r.Flow.Parent))
+		}
+	}
+	return s.forget(ctx, r)
+}
+
+// forget works from the bottom up, and logs first, so that a failure in between leaves a run to delete again.
+func (s *Service) forget(ctx context.Context, r *run.Run) error {
+	for f, more := (run.Filter{Parent: r.ID, Limit: limit.Page}), true; more; {
+		var page []*run.Run
+		var err error
+		if page, more, err = s.Store.History(ctx, f); err != nil {
+			return err
+		}
+		var leaves []run.ID
+		for _, child := range page {
+			if f.Before = child.ID; child.Listed() {
+				continue
+			}
+			if !child.Flow.Kind.IsParent() {
+				leaves = append(leaves, child.ID)
+			} else if err := s.forget(ctx, child); err != nil {
+				return err
+			}
+		}
+		if err := s.erase(ctx, leaves...); err != nil {
+			return err
+		}
+	}
+	return s.erase(ctx, r.ID)
+}
+
+func (s *Service) erase(ctx context.Context, ids ...run.ID) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	if err := s.Logs.Delete(ctx, ids...); err != nil {
 		return err
 	}
-	if !r.State.Final() {
-		return refusal.WrongState.Errorf("run %s is %s, and only a finished run can be deleted; cancel it first", r.ID, r.State)
-	}
-	// Logs go first, so that a failure in between leaves a run to delete again.
-	if err := s.Logs.Delete(ctx, r.ID); err != nil {
-		return err
-	}
-	return s.Store.Forget(ctx, r.ID)
+	return s.Store.Forget(ctx, ids...)
 }

@@ -48,16 +48,11 @@ type Outcome struct {
 // Submit starts runs, and returns once they are on disk. Only an independent
 // batch has outcomes with errors.
 func (s *Service) Submit(ctx context.Context, who auth.Identity, b Batch) ([]Outcome, error) {
-	err := cmp.Or(job.CheckName("namespace", b.Namespace), limit.Count("the batch of runs", len(b.Specs), limit.Batch),
-		limit.Bytes("the request id", len(b.RequestID), limit.IdempotencyKey))
-	if err != nil {
+	if err := cmp.Or(job.CheckName("namespace", b.Namespace), limit.Count("the batch of runs", len(b.Specs), limit.Batch)); err != nil {
 		return nil, refusal.Invalid.Wrap(err)
 	}
 	term := s.Leader.Term()
 	submit := &engine.Submit{Namespace: b.Namespace, By: who.Name, Independent: b.Independent, Items: make([]engine.Item, len(b.Specs))}
-	if b.RequestID != "" {
-		submit.Request = run.RequestKey(b.Namespace, b.RequestID)
-	}
 	plans := planner{catalog: &term.Catalog, namespace: b.Namespace}
 	for i := range b.Specs {
 		item := &submit.Items[i]
@@ -65,10 +60,29 @@ func (s *Service) Submit(ctx context.Context, who auth.Identity, b Batch) ([]Out
 			item.Err = refusal.Invalid.Wrap(item.Err)
 		}
 	}
+	return s.submit(ctx, term, submit, b.RequestID)
+}
+
+func (s *Service) submit(ctx context.Context, term *leader.Term, submit *engine.Submit, requestID string) (_ []Outcome, err error) {
+	if submit.Once, err = once(submit.Namespace, requestID); err != nil {
+		return nil, err
+	}
+	if err := s.Store.RoomForRuns(); err != nil {
+		return nil, err
+	}
 	if err := term.Do(ctx, submit); err != nil {
 		return nil, err
 	}
 	return s.outcomes(ctx, submit)
+}
+
+// submitOne starts a run that the caller has prepared.
+func (s *Service) submitOne(ctx context.Context, by string, item engine.Item, requestID string) (*run.Run, error) {
+	outcomes, err := s.submit(ctx, s.Leader.Term(), &engine.Submit{Namespace: item.Plan.Namespace, By: by, Items: []engine.Item{item}}, requestID)
+	if err != nil {
+		return nil, err
+	}
+	return outcomes[0].Run, nil
 }
 
 // planner finds the plans of a batch, whose runs are mostly of one job.
@@ -113,7 +127,8 @@ func (p *planner) find() (*expr.Plan, error) {
 	if p.job != "" {
 		return p.catalog.Plan(job.Key{Namespace: p.namespace, Name: p.job})
 	}
-	plans, err := jobfile.Parse([]jobfile.File{{Name: "definition", Text: []byte(p.definition)}}, p.namespace)
+	set, err := jobfile.ParseAll([]jobfile.File{{Name: "definition", Text: []byte(p.definition)}}, p.namespace)
+	plans := set.Plans
 	switch {
 	case err != nil:
 		return nil, err

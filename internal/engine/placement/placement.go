@@ -17,6 +17,9 @@ type Need struct {
 	Queue      string
 	Capability job.Capability
 	Filter     job.Tags
+	// Triggerer is set for what a triggerer takes, and Worker for what only one worker may.
+	Triggerer bool
+	Worker    string
 }
 
 // NeedOf returns what a task of a namespace needs.
@@ -26,7 +29,7 @@ func NeedOf(namespace string, t *job.Task) Need {
 
 // Key is equal for equal needs.
 func (n Need) Key() string {
-	return strings.Join(append([]string{n.Namespace, n.Queue, string(n.Capability)}, n.Filter.Pairs()...), "\x00")
+	return strings.Join(append([]string{n.Namespace, n.Queue, string(n.Capability), n.Worker}, n.Filter.Pairs()...), "\x00")
 }
 
 // String names what sets the need apart from the default.
@@ -38,8 +41,11 @@ func (n Need) String() string {
 	if n.Queue != job.DefaultQueue {
 		parts = append(parts, "queue "+n.Queue)
 	}
-	if handler, ok := n.Capability.Handler(); ok {
-		parts = append(parts, "handler "+handler)
+	if function := n.Registered(); function != "" {
+		parts = append(parts, function)
+	}
+	if n.Worker != "" {
+		parts = append(parts, "the name "+n.Worker)
 	}
 	if n.Namespace != job.DefaultNamespace {
 		parts = append(parts, "namespace "+n.Namespace)
@@ -47,12 +53,32 @@ func (n Need) String() string {
 	return strings.Join(parts, " and ")
 }
 
+// Taker is the word for what can meet the need.
+func (n Need) Taker() string {
+	if n.Triggerer {
+		return "triggerer"
+	}
+	return "worker"
+}
+
+// Registered names the function that a Go program must have registered, or returns "".
+func (n Need) Registered() string {
+	switch kind, name, _ := strings.Cut(string(n.Capability), ":"); n.Capability {
+	case job.CanHandle(name), job.CanTrigger(name), job.CanWatch(name), job.CanCallBack(name):
+		return kind + " " + name
+	default:
+		return ""
+	}
+}
+
 // Verdict is the first filter that a worker fails. A greater one got further.
 type Verdict uint8
 
 // The filters, in the order that they are tried.
 const (
-	WrongNamespace Verdict = iota
+	// Other is for a worker that is no candidate at all, and so is not mentioned.
+	Other Verdict = iota
+	WrongNamespace
 	Incapable
 	WrongQueue
 	LacksTags
@@ -66,11 +92,13 @@ const (
 // Judge runs the filters. Free slots are no concern of theirs.
 func Judge(n Need, w *run.Worker) Verdict {
 	switch {
+	case w.Spec.Triggerer != n.Triggerer, n.Worker != "" && n.Worker != w.Spec.Name:
+		return Other
 	case !slices.Contains(w.Spec.Namespaces, n.Namespace) && !slices.Contains(w.Spec.Namespaces, run.AllNamespaces):
 		return WrongNamespace
 	case !slices.Contains(w.Spec.Capabilities, n.Capability):
 		return Incapable
-	case !slices.Contains(w.Spec.Queues, n.Queue):
+	case !slices.Contains(w.Spec.Queues, n.Queue) && (len(w.Spec.Queues) > 0 || n.Queue != job.DefaultQueue):
 		return WrongQueue
 	case !n.Filter.Matches(w.Tags):
 		return LacksTags
@@ -92,11 +120,14 @@ func (v Verdict) Say(n Need, w *run.Worker) string {
 	case WrongNamespace:
 		return "does not serve namespace " + n.Namespace
 	case Incapable:
-		if handler, ok := n.Capability.Handler(); ok {
-			return "has no handler " + handler
+		if function := n.Registered(); function != "" {
+			return "has no " + function
 		}
 		return "runs only handlers"
 	case WrongQueue:
+		if n.Triggerer && n.Queue == job.DefaultQueue {
+			return "takes only its own queues, and this has none"
+		}
 		return "does not take queue " + n.Queue
 	case LacksTags:
 		return fmt.Sprintf("lacks %s", n.Filter.Missing(w.Tags))

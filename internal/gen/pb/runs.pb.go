@@ -763,7 +763,9 @@ type SignalRunRequest struct {
 	// May be left out if the tree waits for only one.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// Becomes the outputs of the wait.
-	Payload       *structpb.Struct `protobuf:"bytes,4,opt,name=payload,proto3" json:"payload,omitempty"`
+	Payload *structpb.Struct `protobuf:"bytes,4,opt,name=payload,proto3" json:"payload,omitempty"`
+	// A unique id that makes the request safe to repeat for 15 minutes.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -826,13 +828,22 @@ func (x *SignalRunRequest) GetPayload() *structpb.Struct {
 	return nil
 }
 
+func (x *SignalRunRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 type DecideRunRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// approve or reject.
-	Decision      string `protobuf:"bytes,3,opt,name=decision,proto3" json:"decision,omitempty"`
-	Comment       string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
+	Decision string `protobuf:"bytes,3,opt,name=decision,proto3" json:"decision,omitempty"`
+	Comment  string `protobuf:"bytes,4,opt,name=comment,proto3" json:"comment,omitempty"`
+	// A unique id that makes the request safe to repeat for 15 minutes.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -895,10 +906,17 @@ func (x *DecideRunRequest) GetComment() string {
 	return ""
 }
 
+func (x *DecideRunRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 type BackfillJobRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	Job       string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// RFC 3339, or a date or a time without an offset, which is read in the schedule's zone. "to" is exclusive.
 	From string `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	To   string `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
@@ -950,9 +968,9 @@ func (x *BackfillJobRequest) GetNamespace() string {
 	return ""
 }
 
-func (x *BackfillJobRequest) GetJob() string {
+func (x *BackfillJobRequest) GetName() string {
 	if x != nil {
-		return x.Job
+		return x.Name
 	}
 	return ""
 }
@@ -2260,20 +2278,24 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"\x0eMarkRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
-	"\x05state\x18\x03 \x01(\tR\x05state\"\x87\x01\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\"\xa6\x01\n" +
 	"\x10SignalRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x121\n" +
-	"\apayload\x18\x04 \x01(\v2\x17.google.protobuf.StructR\apayload\"v\n" +
+	"\apayload\x18\x04 \x01(\v2\x17.google.protobuf.StructR\apayload\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"\x95\x01\n" +
 	"\x10DecideRunRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1a\n" +
 	"\bdecision\x18\x03 \x01(\tR\bdecision\x12\x18\n" +
-	"\acomment\x18\x04 \x01(\tR\acomment\"\xf4\x01\n" +
+	"\acomment\x18\x04 \x01(\tR\acomment\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"\xf6\x01\n" +
 	"\x12BackfillJobRequest\x12\x1c\n" +
-	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
-	"\x03job\x18\x02 \x01(\tR\x03job\x12\x12\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x04 \x01(\tR\x02to\x12!\n" +
 	"\fmax_parallel\x18\x05 \x01(\x05R\vmaxParallel\x12/\n" +
@@ -2375,7 +2397,7 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\x05R\aattempt\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow2\xc7\x10\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow2\xc8\x10\n" +
 	"\n" +
 	"RunService\x12h\n" +
 	"\tSubmitRun\x12\x1c.gridjob.v1.SubmitRunRequest\x1a\x0f.gridjob.v1.Run\",\x82\xd3\xe4\x93\x02&:\x03run\"\x1f/v1/namespaces/{namespace}/runs\x12}\n" +
@@ -2394,8 +2416,8 @@ const file_gridjob_v1_runs_proto_rawDesc = "" +
 	"\bRetryRun\x12\x1b.gridjob.v1.RetryRunRequest\x1a\x0f.gridjob.v1.Run\"5\x82\xd3\xe4\x93\x02/:\x01*\"*/v1/namespaces/{namespace}/runs/{id}:retry\x12l\n" +
 	"\aMarkRun\x12\x1a.gridjob.v1.MarkRunRequest\x1a\x0f.gridjob.v1.Run\"4\x82\xd3\xe4\x93\x02.:\x01*\")/v1/namespaces/{namespace}/runs/{id}:mark\x12r\n" +
 	"\tSignalRun\x12\x1c.gridjob.v1.SignalRunRequest\x1a\x0f.gridjob.v1.Run\"6\x82\xd3\xe4\x93\x020:\x01*\"+/v1/namespaces/{namespace}/runs/{id}:signal\x12r\n" +
-	"\tDecideRun\x12\x1c.gridjob.v1.DecideRunRequest\x1a\x0f.gridjob.v1.Run\"6\x82\xd3\xe4\x93\x020:\x01*\"+/v1/namespaces/{namespace}/runs/{id}:decide\x12\x89\x01\n" +
-	"\vBackfillJob\x12\x1e.gridjob.v1.BackfillJobRequest\x1a\x1f.gridjob.v1.BackfillJobResponse\"9\x82\xd3\xe4\x93\x023:\x01*\"./v1/namespaces/{namespace}/jobs/{job}:backfill\x12>\n" +
+	"\tDecideRun\x12\x1c.gridjob.v1.DecideRunRequest\x1a\x0f.gridjob.v1.Run\"6\x82\xd3\xe4\x93\x020:\x01*\"+/v1/namespaces/{namespace}/runs/{id}:decide\x12\x8a\x01\n" +
+	"\vBackfillJob\x12\x1e.gridjob.v1.BackfillJobRequest\x1a\x1f.gridjob.v1.BackfillJobResponse\":\x82\xd3\xe4\x93\x024:\x01*\"//v1/namespaces/{namespace}/jobs/{name}:backfill\x12>\n" +
 	"\vCallWebhook\x12\x1e.gridjob.v1.CallWebhookRequest\x1a\x0f.gridjob.v1.Run\x12i\n" +
 	"\tDeleteRun\x12\x16.gridjob.v1.RunRequest\x1a\x16.google.protobuf.Empty\",\x82\xd3\xe4\x93\x02&*$/v1/namespaces/{namespace}/runs/{id}\x12r\n" +
 	"\aReadLog\x12\x1a.gridjob.v1.ReadLogRequest\x1a\x13.gridjob.v1.LogPage\"6\x82\xd3\xe4\x93\x020\x12./v1/namespaces/{namespace}/runs/{id}/logs/page\x12t\n" +

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/gridjob/gridjob/internal/engine/placement"
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// A fan-out makes children only as fast as workers take them, keeping about as
+// many in line as there are slots, within these bounds. So it costs little
+// memory, and a run that comes later does not wait behind all of it.
+const (
+	narrowestWindow = 8
+	widestWindow    = 256
+)
+
+// itemsOf returns what a parent fans out over. If it cannot begin, it has been
+// failed or parked instead.
+func (e *Engine) itemsOf(p *entry) (items []byte, ok bool) {
+	var err error
+	switch p.kind() {
+	case run.ForEach:
+		items, err = p.node.Items(p.scope())
+	case run.Broadcast:
+		workers := e.audience(p)
+		if len(workers) == 0 {
+			e.awaitAudience(p)
+			return nil, false
+		}
+		items, err = json.Marshal(workers)
+	default:
+		items = p.Flow.Items
+	}
+	if err != nil {
+		e.finish(p, run.Failed, "for_each: "+err.Error())
+	}
+	return items, err == nil
+}
+
+func (p *entry) audienceNeed() placement.Need {
+	return placement.NeedOf(p.Job.Namespace, &p.node.Item.Task)
+}
+
+// audience names the workers that a broadcast goes to. While one of them may
+// be about to reconnect it names none, so that the broadcast misses nobody.
+func (e *Engine) audience(p *entry) (names []string) {
+	need := p.audienceNeed()
+	if e.expects(need) {
+		return nil
+	}
+	for _, w := range e.sortedWorkers() {
+		if placement.Judge(need, &w.Worker) == placement.Fits {
+			names = append(names, w.Spec.Name)
+		}
+	}
+	return names
+}
+
+func (e *Engine) awaitAudience(p *entry) {
+	if need := p.audienceNeed(); p.node.Item.NoWorker == job.NoWorkerFail && !e.expects(need) {
+		e.finish(p, run.Failed, e.describeUnmet(need)+" (no_worker: fail)")
+	} else {
+		p.park(&e.unheard)
+	}
+}
+
+func (e *Engine) spawnItem(p *entry) bool {
+	f, index := p.family, len(p.family.results)
+	most := cmp.Or(int(p.Flow.MaxParallel), p.node.MaxParallel)
+	if most > 0 && f.live.Len() >= most || f.queued >= f.window {
+		return false
+	}
+	draft := childOf(p.Run, run.ItemName(index), index)
+	if p.kind() != run.Shards {
+		draft.Flow.Item = f.items[index]
+	}
+	if p.kind() == run.Backfill {
+		draft.Params, draft.Flow.OfJob = p.Params, true
+		_ = json.Unmarshal(draft.Flow.Item, &draft.ScheduledAt) // a backfill's items are instants
+	}
+	if r := e.create(draft, p.plan, p.node.Item, p); !e.redoChild(r, true) {
+		e.place(r)
+	}
+	return true
+}
+
+// countInWindow notes that a fan-out's child has joined the line for a slot.
+func (r *entry) countInWindow(c *class) {
+	if p := r.parent; p != nil && r.State == run.Pending && (p.kind() == run.ForEach || p.kind() == run.Shards) {
+		r.queued = true
+		p.family.queued++
+		p.family.window = min(max(c.slots, narrowestWindow), widestWindow)
+	}
+}
+
+// pinnedWorker returns the one worker that a broadcast's child may run on, or "".
+func (r *entry) pinnedWorker() (name string) {
+	if r.parent != nil && r.parent.kind() == run.Broadcast && r.State != run.Deferred {
+		_ = json.Unmarshal(r.Flow.Item, &name) // a broadcast's items are names
+	}
+	return name
+}

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/refusal"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// Fetch asks for something that is only in history. The engine's owner fills
+// in Runs and hands it back as a command; after a reload the engine asks again.
+type Fetch struct {
+	// ChildrenOf asks for a finished run's children, for the unfinished run For.
+	For, ChildrenOf run.ID
+	// SuccessesOf asks instead for a job's latest successful runs.
+	SuccessesOf job.Key
+
+	Runs []*run.Run
+}
+
+func (c *Fetch) apply(e *Engine) {
+	if c.For == 0 {
+		for _, r := range c.Runs {
+			e.noteSuccess(e.jobs[c.SuccessesOf], r)
+		}
+	} else if p := e.runs[c.For]; p != nil {
+		p.family.earlier, p.family.fetching = run.Latest(c.Runs), false
+		e.stir(p)
+	}
+}
+
+// redoChild is redo for a step or an item. asBefore says that nothing it needs was redone.
+func (e *Engine) redoChild(r *entry, asBefore bool) (kept bool) {
+	name, from := run.CutPath(r.parent.Flow.From)
+	switch old := r.parent.family.earlier[r.Flow.Name]; {
+	case name != r.Flow.Name:
+		return (asBefore || old != nil && old.Flowing().Marked) && e.redo(r, "", true)
+	case from != "" && asBefore:
+		return e.redo(r, from, false)
+	}
+	return false
+}
+
+// redo finishes a new child at once with the result that it had in the run being
+// redone, if that may be kept. Otherwise a parent is told what it redoes.
+func (e *Engine) redo(r *entry, from string, mayKeep bool) (kept bool) {
+	old := r.parent.family.earlier[r.Flow.Name]
+	if old == nil || !bytes.Equal(old.Flow.Item, r.Flow.Item) {
+		return false
+	}
+	flow, original := r.EditFlow(), cmp.Or(old.Flow.Kept, old.ID)
+	if !mayKeep || old.State != run.Succeeded && !old.Flow.Marked {
+		if flow.Kind.IsParent() && flow.Kind == old.Flow.Kind {
+			flow.Redoes, flow.From = original, from
+		}
+		return false
+	}
+	flow.Kept, flow.Marked, flow.Progress = original, old.Flow.Marked, old.Flow.Progress
+	r.Outputs = old.Outputs
+	e.finish(r, old.State, "kept from run "+original.String())
+	return true
+}
+
+// Mark overrides a step or an item. One that has ended is not changed: a later
+// child takes its place, and the steps that it caused to be skipped are judged again.
+type Mark struct {
+	Reply
+	// Parent is as it was last read, and may have ended.
+	Parent *run.Run
+	Name   string
+	Index  int
+	// Old is the child, if it had ended.
+	Old   *run.Run
+	State run.State
+	By    string
+}
+
+func (c *Mark) apply(e *Engine) {
+	reason := "marked " + c.State.String() + " by " + c.By
+	p := e.runs[c.Parent.ID]
+	if p != nil {
+		if p.family == nil || p.node == nil || c.Index >= len(p.family.results) {
+			c.Err = refusal.WrongState.Errorf("run %s has not got as far as %s", p.ID, c.Name)
+			return
+		}
+		if r := e.runs[p.family.results[c.Index].id]; r != nil {
+			e.mark(r, c.State, reason)
+			return
+		}
+	}
+	made := childOf(c.Parent, c.Name, c.Index)
+	made.ID, made.Job, made.Version = e.newID(), c.Parent.Job, c.Parent.Version
+	made.CreatedAt, made.FinishedAt, made.Flow.Marked = e.now.Wall, e.now.Wall, true
+	if c.Old != nil {
+		made.Outputs, made.Flow.Item, made.Flow.Kind, made.Flow.Kept = c.Old.Outputs, c.Old.Flow.Item, c.Old.Flow.Kind, cmp.Or(c.Old.Flow.Kept, c.Old.ID)
+	}
+	e.setState(&entry{Run: made}, c.State, reason)
+	if p != nil {
+		if p.record(made); p.kind() == run.Steps {
+			p.recount()
+		}
+		e.stir(p)
+	}
+}
+
+func (e *Engine) mark(r *entry, state run.State, reason string) {
+	r.EditFlow().Marked, r.Stopping = true, false
+	e.stop(r, state, reason)
+}

@@ -1,0 +1,43 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// fetch reads from history, off the loop, what the engine asked for.
+func (t *Term) fetch(fetches []*engine.Fetch) {
+	if len(fetches) == 0 {
+		return
+	}
+	go func() {
+		t.fetching.Lock()
+		defer t.fetching.Unlock()
+		for _, f := range fetches {
+			for t.Err() == nil {
+				err := t.read(f)
+				if err == nil {
+					t.Post(f)
+					break
+				}
+				t.leader.cfg.Log.Warn("could not read history for a run that needs it; trying again", "error", err)
+				time.Sleep(time.Second)
+			}
+		}
+	}()
+}
+
+func (t *Term) read(f *engine.Fetch) (err error) {
+	const patience, recent = time.Minute, 100
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if store := t.leader.cfg.Store; f.For != 0 {
+		f.Runs, err = store.Children(ctx, f.ChildrenOf)
+	} else {
+		f.Runs, _, err = store.History(ctx, run.Filter{Namespace: f.SuccessesOf.Namespace, Job: f.SuccessesOf.Name, States: []run.State{run.Succeeded}, Limit: recent})
+	}
+	return err
+}

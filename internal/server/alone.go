@@ -1,0 +1,103 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/worker"
+)
+
+// triggererSuffix sets the built-in triggerer's name and session apart from the worker's.
+const triggererSuffix = "-triggerer"
+
+// builtIn is a lone server's own worker and triggerer.
+type builtIn struct {
+	session sessionFile
+	// drain and kill end them. They are nil if those are off.
+	drain, kill context.CancelFunc
+	running     errgroup.Group
+}
+
+// beginAlone takes over the store. The last built-in worker's runs are settled,
+// and the folder applied, before any schedule catches up.
+func (s *Server) beginAlone(ctx context.Context) error {
+	session, previous, err := lockSession(s.cfg.Data)
+	if err != nil {
+		return err
+	}
+	s.builtIn.session = session
+	s.onClose(session.Close)
+	var first []engine.Command
+	if previous != "" {
+		first = append(first, &engine.EndSession{Session: previous}, &engine.EndSession{Session: previous + triggererSuffix})
+	}
+	apply := &engine.Apply{Owner: folderOwner, By: "server", Prune: true}
+	if s.folder != nil {
+		apply.Plans, apply.Calendars, first = s.folder.Plans, s.folder.Calendars, append(first, apply)
+	}
+	if err := s.leader.Begin(ctx, first...); err != nil {
+		return err
+	}
+	return apply.Err
+}
+
+// leadAlone keeps leading whatever happens, since there is nobody to hand over to.
+func (s *Server) leadAlone(ctx context.Context) error {
+	s.untilClose(ctx, func(ctx context.Context) {
+		for ctx.Err() == nil {
+			if err := s.lead(ctx); err != nil {
+				s.cfg.Log.Error("nothing is being scheduled; trying again", "error", err)
+			}
+		}
+	})
+	return nil
+}
+
+func (s *Server) startWorker(ctx context.Context) error {
+	if s.cfg.NoWorker {
+		return nil
+	}
+	b, session := &s.builtIn, agent.NewSession()
+	if err := b.session.replace(session); err != nil {
+		return err
+	}
+	var working, living context.Context
+	working, b.drain = context.WithCancel(context.WithoutCancel(ctx))
+	living, b.kill = context.WithCancel(context.WithoutCancel(ctx))
+	start := func(serve func(ctx, kill context.Context, cfg worker.Config, host worker.Host) error, spec run.WorkerSpec, session run.Session) error {
+		started, settle := context.WithCancelCause(ctx)
+		b.running.Go(func() error {
+			err := serve(working, living, worker.Config{Spec: spec, Supervisor: s.cfg.Supervisor, Log: s.cfg.Log},
+				worker.Host{Client: s.api.InProcess(), Session: session, Hold: b.session.File, Connected: func() { settle(nil) }})
+			settle(err)
+			return err
+		})
+		if <-started.Done(); !errors.Is(context.Cause(started), context.Canceled) {
+			b.kill()
+			return fmt.Errorf("starting %s: %w", spec.Name, context.Cause(started))
+		}
+		return nil
+	}
+	spec := s.cfg.builtInSpec()
+	if err := start(worker.RunBuiltIn, spec, session); err != nil {
+		return err
+	}
+	spec.Name, spec.Slots = spec.Name+triggererSuffix, run.DefaultCapacity
+	return start(worker.RunBuiltInTriggerer, spec, session+triggererSuffix)
+}
+
+// stop drains them until kill ends.
+func (b *builtIn) stop(kill context.Context) error {
+	if b.drain == nil {
+		return nil
+	}
+	defer context.AfterFunc(kill, b.kill)()
+	b.drain()
+	return b.running.Wait()
+}

@@ -1,0 +1,97 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/backup"
+	"github.com/gridjob/gridjob/internal/cron"
+	"github.com/gridjob/gridjob/internal/run"
+	"github.com/gridjob/gridjob/internal/sqldb"
+	"github.com/gridjob/gridjob/internal/store"
+)
+
+// BackupConfig describes scheduled backups. There are none without Dir.
+type BackupConfig struct {
+	Dir string
+	// Schedule is a cron expression, in UTC.
+	Schedule string
+	Keep     int
+}
+
+// The defaults of scheduled backups.
+const (
+	DefaultBackupSchedule = "@daily"
+	DefaultBackupKeep     = 7
+)
+
+func (c *BackupConfig) timetable() (*cron.Schedule, error) {
+	return cron.Parse(cmp.Or(c.Schedule, DefaultBackupSchedule), cron.Auto, time.UTC)
+}
+
+func (c *BackupConfig) check() error {
+	if c.Dir == "" {
+		return nil
+	}
+	if _, err := c.timetable(); err != nil {
+		return fmt.Errorf("--backup-schedule: %w", err)
+	}
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return fmt.Errorf("--backup-dir: %w", err)
+	}
+	return nil
+}
+
+// backUpOnSchedule counts from the newest backup in the folder, so one that a
+// restart or a failover would have skipped is taken at once.
+func (s *Server) backUpOnSchedule(ctx context.Context) {
+	const retryAfter = 5 * time.Minute
+	c := s.cfg.Backup
+	table, err := c.timetable()
+	if c.Dir == "" || err != nil {
+		return
+	}
+	due, ok := time.Now(), true
+	if last := backup.Newest(c.Dir); !last.IsZero() {
+		due, ok = table.Next(last)
+	}
+	every(ctx, time.Second, func() {
+		now := time.Now()
+		if !ok || now.Before(due) {
+			return
+		}
+		path, err := backup.Rotate(ctx, c.Dir, cmp.Or(c.Keep, DefaultBackupKeep), now, s.stores.parts())
+		if err == nil {
+			s.cfg.Log.Info("backed up", "file", path)
+			due, ok = table.Next(time.Now())
+		} else if ctx.Err() == nil {
+			s.cfg.Log.Error("the scheduled backup failed", "error", err, "retry_after", retryAfter)
+			due = now.Add(retryAfter)
+		}
+	})
+}
+
+// Restore loads a backup into a database that holds no data: the one at url,
+// or else SQLite in the data folder. Dispatch is paused there until it is resumed.
+func Restore(ctx context.Context, from io.ReadSeeker, data, url string) (_ backup.Summary, err error) {
+	if url == "" {
+		lock, err := lockData(data)
+		if err != nil {
+			return backup.Summary{}, err
+		}
+		defer lock.Close()
+	}
+	var into stores
+	defer func() { err = errors.Join(err, into.close()) }()
+	if err := into.connect(ctx, data, url); err != nil {
+		return backup.Summary{}, err
+	}
+	return backup.Restore(ctx, from, into.parts(), func(b *sqldb.Batch) {
+		store.Halt(b, run.WentBack+": it was restored from a backup")
+	})
+}

@@ -1,0 +1,89 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/gridjob/gridjob/internal/api"
+	"github.com/gridjob/gridjob/internal/app/fleet"
+	"github.com/gridjob/gridjob/internal/app/jobs"
+	"github.com/gridjob/gridjob/internal/app/runs"
+	"github.com/gridjob/gridjob/internal/dial"
+	"github.com/gridjob/gridjob/internal/hub"
+)
+
+func (s *Server) listen(ctx context.Context) (err error) {
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.cfg.Listen); err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	s.onClose(func() error {
+		_ = s.listener.Close() // the HTTP server has, if it began
+		return nil
+	})
+	s.URL = s.urlWith("127.0.0.1")
+	if s.TokenPath == "" || s.cfg.Private {
+		return nil
+	}
+	_, port, _ := net.SplitHostPort(s.listener.Addr().String())
+	withdraw, err := dial.Announce(port, s.TokenPath)
+	if err != nil {
+		s.cfg.Log.Warn("clients on this machine will need GRIDJOB_TOKEN or GRIDJOB_DATA", "error", err)
+		return nil
+	}
+	s.onClose(func() error { withdraw(); return nil })
+	return nil
+}
+
+// urlWith returns the listener's URL, using anyHost if it listens on every address.
+func (s *Server) urlWith(anyHost string) string {
+	host, port, _ := net.SplitHostPort(s.listener.Addr().String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = anyHost
+	}
+	if s.cfg.TLSCert != "" {
+		return "https://" + net.JoinHostPort(host, port)
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}
+
+func (s *Server) serve(ctx context.Context) (err error) {
+	scheduler, logs := s.stores.scheduler, s.stores.logs
+	s.api = api.New(api.Config{
+		Auth:    s.tokens,
+		Runs:    &runs.Service{Leader: s.leader, Store: scheduler, Logs: logs, Webhooks: s.webhooks},
+		Jobs:    &jobs.Service{Leader: s.leader, Store: scheduler, Webhooks: s.webhooks},
+		Fleet:   &fleet.Service{Leader: s.leader, Store: scheduler, Logs: logs},
+		Servers: s.servers,
+		Hub:     &hub.Hub{Leader: s.leader, LogLimit: logs.Limit(), Log: s.cfg.Log},
+		Log:     s.cfg.Log,
+	})
+	web := &http.Server{
+		Handler: s.api, Protocols: new(http.Protocols), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.cfg.Log.Handler(), slog.LevelWarn),
+	}
+	web.Protocols.SetHTTP1(true)
+	web.Protocols.SetHTTP2(true)
+	web.Protocols.SetUnencryptedHTTP2(true)
+	if web.TLSConfig, err = s.cfg.tls(); err != nil {
+		return err
+	}
+	go func() {
+		if s.cfg.TLSCert != "" {
+			s.failed <- web.ServeTLS(s.listener, "", "")
+		} else {
+			s.failed <- web.Serve(s.listener)
+		}
+	}()
+	// By now the term has ended, and with it the streams and long polls that it served.
+	s.onClose(func() error {
+		answering, cancel := context.WithTimeout(context.WithoutCancel(ctx), 250*time.Millisecond)
+		defer cancel()
+		_ = web.Shutdown(answering) // what is left is cut off next
+		return web.Close()
+	})
+	return nil
+}

@@ -1,0 +1,54 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/gridjob/gridjob/internal/backup"
+	"github.com/gridjob/gridjob/internal/logs"
+	"github.com/gridjob/gridjob/internal/sqldb"
+	"github.com/gridjob/gridjob/internal/store"
+)
+
+// stores is a server's databases. Logs have their own SQLite file, or their own
+// connections, so that writing them never holds up a turn.
+type stores struct {
+	schedulerDB, logsDB *sqldb.DB
+	scheduler           *store.Store
+	logs                *logs.Store
+}
+
+func (s *stores) connect(ctx context.Context, data, url string) (err error) {
+	open := func(file string) (*sqldb.DB, error) {
+		if url != "" {
+			return sqldb.Open(ctx, url)
+		}
+		return sqldb.OpenSQLite(ctx, filepath.Join(data, file))
+	}
+	if s.schedulerDB, err = open("gridjob.db"); err == nil {
+		s.logsDB, err = open("logs.db")
+	}
+	return err
+}
+
+func (s *stores) migrate(ctx context.Context, logLimit int64) (err error) {
+	if s.scheduler, err = store.Open(ctx, s.schedulerDB); err == nil {
+		s.logs, err = logs.Open(ctx, s.logsDB, logLimit)
+	}
+	return err
+}
+
+// parts puts the scheduler first, so that a run which a backup shows as finished has its whole log there.
+func (s *stores) parts() []backup.Part {
+	return []backup.Part{{DB: s.schedulerDB, Schema: store.Schema}, {DB: s.logsDB, Schema: logs.Schema}}
+}
+
+func (s *stores) close() (err error) {
+	for _, db := range []*sqldb.DB{s.logsDB, s.schedulerDB} {
+		if db != nil {
+			err = errors.Join(err, db.Close())
+		}
+	}
+	return err
+}
