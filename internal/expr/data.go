@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/gridjob/gridjob/internal/job"
@@ -19,9 +18,6 @@ type Data struct {
 
 	decode  sync.Once
 	decoded ref.Val
-	// members are an object's. Each is kept as a CEL value, which remembers its
-	// own size, so that the memory limit does not measure it at every reading.
-	members map[string]ref.Val
 
 	mu sync.Mutex
 	// lessened holds the results of without.
@@ -44,42 +40,15 @@ func (d *Data) JSON() []byte {
 	return d.text
 }
 
-var (
-	emptyObject = types.NewStringInterfaceMap(types.DefaultTypeAdapter, map[string]any{})
-	emptyList   = types.NewRefValList(types.DefaultTypeAdapter, nil)
-)
+var emptyObject, emptyList = objectOf(map[string]ref.Val{}), listOf(nil)
 
 // or returns the value, which may be an error, or fallback if there is none.
 func (d *Data) or(fallback ref.Val) ref.Val {
 	if d == nil {
 		return fallback
 	}
-	d.decode.Do(func() {
-		d.decoded = fromJSON(d.text)
-		if object, ok := d.decoded.Value().(map[string]any); ok {
-			d.members = make(map[string]ref.Val, len(object))
-			for name, member := range object {
-				d.members[name] = types.DefaultTypeAdapter.NativeToValue(member)
-			}
-			d.decoded = objectOf(d.members)
-		}
-	})
+	d.decode.Do(func() { d.decoded = fromJSON(d.text) })
 	return d.decoded
-}
-
-func objectOf(members map[string]ref.Val) ref.Val {
-	return types.NewMap(types.DefaultTypeAdapter, members)
-}
-
-// object returns the members of an object.
-func (d *Data) object() (map[string]ref.Val, error) {
-	if d == nil {
-		return nil, nil
-	}
-	if err, failed := d.or(nil).(*types.Err); failed {
-		return nil, err
-	}
-	return d.members, nil
 }
 
 // without returns the text of an object less the named members. Callers share the result.

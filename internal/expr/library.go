@@ -1,21 +1,17 @@
 package expr
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/common"
-	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
-	"cel.dev/cel-go/parser"
 
 	"github.com/gridjob/gridjob/internal/limit"
 )
@@ -36,7 +32,7 @@ var library = sync.OnceValues(func() (*cel.Env, error) {
 			cost.MemberOverload(overloads.SizeStringInst, cost.EvalCost(cost.StringScan(cost.Length(cost.Target())))),
 		),
 	}
-	return cel.NewEnv(slices.Concat(options, declarations(), jsonFunctions(), orderedLoops(), boundedStrings())...)
+	return cel.NewEnv(slices.Concat(options, declarations(), jsonFunctions(), loops(), boundedStrings())...)
 })
 
 func jsonFunctions() []cel.EnvOption {
@@ -56,47 +52,6 @@ func jsonFunctions() []cel.EnvOption {
 			cost.Overload("from_json", cost.EvalCost(cost.StringScan(cost.Length(cost.Arg(0))))),
 		),
 	}
-}
-
-// orderedLoops makes map and filter visit a map's keys in order. CEL leaves the
-// order open, which would give each attempt another value.
-func orderedLoops() []cel.EnvOption {
-	const inOrder = "@in_order"
-	ordered := func(expand parser.MacroExpander) parser.MacroExpander {
-		return func(h parser.ExprHelper, target ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
-			return expand(h, h.NewCall(inOrder, target), args)
-		}
-	}
-	item := cel.TypeParamType("T")
-	return []cel.EnvOption{
-		cel.Function(inOrder,
-			cel.Overload("in_order_list", []*cel.Type{cel.ListType(item)}, cel.ListType(item),
-				cel.UnaryBinding(func(list ref.Val) ref.Val { return list })),
-			cel.Overload("in_order_map", []*cel.Type{cel.MapType(item, cel.TypeParamType("V"))}, cel.ListType(item),
-				cel.UnaryBinding(func(m ref.Val) ref.Val {
-					return types.NewRefValList(types.DefaultTypeAdapter, sortedKeys(m.(traits.Mapper)))
-				}))),
-		cel.Macros(
-			cel.ReceiverMacro("map", 2, ordered(parser.MakeMap)),
-			cel.ReceiverMacro("map", 3, ordered(parser.MakeMap)),
-			cel.ReceiverMacro("filter", 2, ordered(parser.MakeFilter)),
-		),
-	}
-}
-
-func sortedKeys(m traits.Mapper) []ref.Val {
-	var keys []ref.Val
-	for it := m.Iterator(); it.HasNext() == types.True; {
-		keys = append(keys, it.Next())
-	}
-	slices.SortFunc(keys, func(a, b ref.Val) int {
-		if comparer, ok := a.(traits.Comparer); ok && a.Type() == b.Type() {
-			order, _ := comparer.Compare(b).(types.Int)
-			return int(order)
-		}
-		return cmp.Compare(a.Type().TypeName(), b.Type().TypeName())
-	})
-	return keys
 }
 
 // boundedStrings rebinds the two functions whose result can be as large as the

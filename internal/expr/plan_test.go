@@ -12,20 +12,22 @@ import (
 
 func TestBadExpressions(t *testing.T) {
 	for text, want := range map[string]string{
-		`${{ params.ratoi }}`:        `params has no "ratoi" (did you mean "ratio"?)`,
-		`${{ params["lisst"][0] }}`:  `(did you mean "list"?)`,
-		`${{ params.dry-run }}`:      `is written params["dry-run"]`,
-		`${{ run.attempt + 1 }}`:     `run has no "attempt": it has id, job,`,
-		`${{ parms.s }}`:             `(did you mean 'params.s'?)`,
-		`${{ ratio }}`:               `(did you mean 'params.ratio'?)`,
-		`${{ now() }}`:               `'now'`,
-		`${{ params.n + params.s }}`: `(int, string)`,
-		`${{ params.n.map(x, x) }}`:  `only on a list or a map`,
-		`${{ b"a" }}`:                `cannot be written as text`,
-		`${{ 1 + }}`:                 `Syntax error`,
-		`${{ }}`:                     `holds no expression`,
-		`${{ run.id }`:               `no closing }}`,
-		`${{ "a }}`:                  `no closing }}`,
+		`${{ params.ratoi }}`:          `params has no "ratoi" (did you mean "ratio"?)`,
+		`${{ params["lisst"][0] }}`:    `(did you mean "list"?)`,
+		`${{ params.dry-run }}`:        `is written params["dry-run"]`,
+		`${{ run.attempt + 1 }}`:       `run has no "attempt": it has id, job,`,
+		`${{ parms.s }}`:               `(did you mean 'params.s'?)`,
+		`${{ ratio }}`:                 `(did you mean 'params.ratio'?)`,
+		`${{ now() }}`:                 `'now'`,
+		`${{ params.n + params.s }}`:   `(int, string)`,
+		`${{ params.n.map(x, x) }}`:    `only on a list or a map`,
+		`${{ [1].map(x, x)[0] + "" }}`: `(int, string)`,
+		`${{ [1].filter(1, true) }}`:   `must be a name`,
+		`${{ b"a" }}`:                  `cannot be written as text`,
+		`${{ 1 + }}`:                   `Syntax error`,
+		`${{ }}`:                       `holds no expression`,
+		`${{ run.id }`:                 `no closing }}`,
+		`${{ "a }}`:                    `no closing }}`,
 	} {
 		if _, err := Compile(jobWith(argument(text)), 1); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

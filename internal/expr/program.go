@@ -19,7 +19,18 @@ import (
 const (
 	costLimit   = 1_000_000
 	memoryLimit = 2_000_000
+	// deepestValue is as deep as encoding/json reads.
+	deepestValue = 10_000
 )
+
+// bounds also lets CEL measure every value that is within them. By default it
+// takes one of over 10,000 parts, or over five levels, to be infinitely large.
+var bounds = []cel.ProgramOption{
+	cel.CostLimit(costLimit),
+	cel.MemoryLimit(memoryLimit),
+	cel.MemoryTracking(types.MemoryTrackerSizeCalculator(types.NewSizeCalculator(
+		types.SizeCalculatorMaxTraversal(memoryLimit), types.SizeCalculatorMaxDepth(deepestValue)))),
+}
 
 // program is one compiled expression. It is immutable, and shared by every
 // site that admits its references.
@@ -172,7 +183,7 @@ func (s *site) compileCEL(source string) (*program, error) {
 	if p.typ = tree.OutputType(); p.typ.Kind() == types.BytesKind || p.typ.Kind() == types.TypeKind {
 		return nil, fmt.Errorf("a value of type %s cannot be written as text", p.typ)
 	}
-	p.cel, err = env.Program(tree, cel.CostLimit(costLimit), cel.MemoryLimit(memoryLimit))
+	p.cel, err = env.Program(tree, bounds...)
 	return p, err
 }
 
@@ -197,7 +208,7 @@ func (c *compiler) environment() (*cel.Env, error) {
 // firstIssue returns CEL's first complaint; the others tend to follow from it.
 func (c *compiler) firstIssue(issues *cel.Issues) error {
 	message := issues.Errors()[0].Message
-	if strings.Contains(message, "'@in_order'") {
+	if strings.Contains(message, "'"+inOrder+"'") {
 		return errors.New("map and filter work only on a list or a map")
 	}
 	if name, ok := strings.CutPrefix(message, "undeclared reference to '"); ok {

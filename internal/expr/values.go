@@ -24,7 +24,33 @@ func fromJSON(text []byte) ref.Val {
 	if err != nil {
 		return types.WrapErr(err)
 	}
+	return fromPlain(value)
+}
+
+// fromPlain converts decoded JSON to its full depth. A CEL list or map
+// remembers its size, so the memory limit then measures each part only once.
+func fromPlain(value any) ref.Val {
+	switch v := value.(type) {
+	case []any:
+		items := make([]ref.Val, len(v))
+		for i, item := range v {
+			items[i] = fromPlain(item)
+		}
+		return listOf(items)
+	case map[string]any:
+		members := make(map[string]ref.Val, len(v))
+		for name, member := range v {
+			members[name] = fromPlain(member)
+		}
+		return objectOf(members)
+	}
 	return types.DefaultTypeAdapter.NativeToValue(value)
+}
+
+func listOf(items []ref.Val) ref.Val { return types.NewRefValList(types.DefaultTypeAdapter, items) }
+
+func objectOf(members map[string]ref.Val) ref.Val {
+	return types.NewMap(types.DefaultTypeAdapter, members)
 }
 
 // toText gives a value as it appears in text: a string or time bare, anything else as JSON.

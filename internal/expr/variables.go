@@ -137,9 +137,10 @@ func (step StepResult) lookup(r reference) ref.Val {
 
 // param returns the value of a param, or all of them for an empty name.
 func (s *Scope) param(name string) ref.Val {
-	params, err := s.Params.object()
-	if err != nil {
-		return types.NewErr("reading the run's params: %w", err)
+	decoded := s.Params.or(emptyObject)
+	params, isObject := decoded.Value().(map[string]ref.Val)
+	if !isObject {
+		return types.ValOrErr(decoded, "the run's params are not an object")
 	}
 	typed := func(name string) ref.Val {
 		if s.Plan.Params[name].Type == job.TypeNumber {

@@ -23,6 +23,27 @@ func TestCanonicalIsStable(t *testing.T) {
 	}
 }
 
+func TestStepsAndCallsAreStored(t *testing.T) {
+	for _, stored := range []string{
+		`{"name":"a","namespace":"n","steps":{"z":{"run":"a && b","tag_filter":{}},"a":{"needs":["z"],"steps":{"b":{"job":"b","params":{"p":1}}}}}}`,
+		`{"name":"a","namespace":"n","params":{"p":{"type":"string"}},"job":{"name":"b","params":{"q":1}}}`,
+		`{"name":"a","namespace":"n","job":"b"}`,
+	} {
+		j, err := Decode([]byte(stored))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := j.Canonical(); string(got) != stored {
+			t.Errorf("got %s, %v; want %s", got, err, stored)
+		}
+	}
+	for _, stored := range []string{`{"steps":{"a":{"from_the_future":1}}}`, `{"job":{"from_the_future":1}}`, `{"steps":[]}`} {
+		if _, err := Decode([]byte(stored)); err == nil {
+			t.Errorf("%s was accepted", stored)
+		}
+	}
+}
+
 func TestOverlapPolicy(t *testing.T) {
 	for j, want := range map[*Job]Overlap{
 		{}:                      OverlapAllow,

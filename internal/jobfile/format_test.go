@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -22,6 +23,25 @@ func roundTrip(t *testing.T, j *job.Job) string {
 	}
 	if got := definition(t, string(want)); got != string(want) {
 		t.Fatalf("the JSON %s\nreads back as %s", want, got)
+	}
+	return string(text)
+}
+
+// roundTripCalendar is roundTrip for a calendar.
+func roundTripCalendar(t *testing.T, c *job.Calendar) string {
+	t.Helper()
+	text, err := FormatCalendar(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	canonical, _ := c.Canonical() // FormatCalendar has done the same
+	for _, written := range [][]byte{text, canonical} {
+		if set, err := parseAll(string(written)); err != nil || !reflect.DeepEqual(set.Calendars, []*job.Calendar{c}) {
+			t.Fatalf("%s\nreads back as %+v, %v", written, set, err)
+		}
+	}
+	if decoded, err := job.DecodeCalendar(canonical); err != nil || !reflect.DeepEqual(decoded, c) {
+		t.Fatalf("%s\ndecodes as %+v, %v", canonical, decoded, err)
 	}
 	return string(text)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -31,9 +32,20 @@ func definition(t *testing.T, text string) string {
 	return string(plans[0].Definition)
 }
 
+func eachCase(t *testing.T, pattern string, run func(*testing.T, *datadriven.TestData) string) {
+	t.Helper()
+	paths, _ := filepath.Glob(pattern) // the pattern is well formed
+	if len(paths) == 0 {
+		t.Fatalf("nothing matches %s", pattern)
+	}
+	for _, path := range paths {
+		datadriven.RunTest(t, path, run)
+	}
+}
+
 func TestValid(t *testing.T) {
-	datadriven.RunTest(t, "testdata/valid.txt", func(t *testing.T, d *datadriven.TestData) string {
-		plans, err := parse(d.Input)
+	eachCase(t, "testdata/valid*.txt", func(t *testing.T, d *datadriven.TestData) string {
+		set, err := parseAll(d.Input)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -41,15 +53,21 @@ func TestValid(t *testing.T) {
 			t.Errorf("%s: the schema refuses it: %v", d.Pos, err)
 		}
 		var out strings.Builder
-		for _, p := range plans {
+		for _, p := range set.Plans {
 			fmt.Fprintf(&out, "%s\n%s", p.Definition, roundTrip(t, p.Job))
+			if loaded, err := expr.Load(p.Definition, 0); err != nil || !bytes.Equal(loaded.Definition, p.Definition) {
+				t.Errorf("%s: its definition does not load as it was: %v", d.Pos, err)
+			}
+		}
+		for _, c := range set.Calendars {
+			out.WriteString(roundTripCalendar(t, c))
 		}
 		return out.String()
 	})
 }
 
 func TestInvalid(t *testing.T) {
-	datadriven.RunTest(t, "testdata/invalid.txt", func(t *testing.T, d *datadriven.TestData) string {
+	eachCase(t, "testdata/invalid*.txt", func(t *testing.T, d *datadriven.TestData) string {
 		plans, err := parse(d.Input)
 		if _, ok := errors.AsType[Problems](err); !ok || plans != nil {
 			t.Fatalf("%s: got %d jobs and %v", d.Pos, len(plans), err)
@@ -63,13 +81,19 @@ func TestInvalid(t *testing.T) {
 
 func TestShorthands(t *testing.T) {
 	for short, long := range map[string]string{
-		`run: a, schedule: "30 2 * * *"`:    `run: a, schedule: {cron: "30 2 * * *", zone: UTC, missed: latest}`,
-		`run: a, retry: 3`:                  `run: a, retry: {max: 3.0}`,
-		`run: a, timeout: 4h`:               `run: a, timeout: {after: 240m, then: kill}`,
-		`run: a, shell: python3  -u`:        `run: a, shell: [python3, -u]`,
-		`run: a`:                            `run: a, kind: job, namespace: default, retry: 0, env: {}`,
-		`run: a, params: {p: {default: 1}}`: `run: a, params: {p: {type: int, default: 1.0}}`,
-		`http: "https://h"`:                 `http: {url: "https://h", method: GET}`,
+		`run: a, schedule: "30 2 * * *"`:              `run: a, schedule: {cron: "30 2 * * *", zone: UTC, missed: latest}`,
+		`run: a, retry: 3`:                            `run: a, retry: {max: 3.0}`,
+		`run: a, timeout: 4h`:                         `run: a, timeout: {after: 240m, then: kill}`,
+		`run: a, shell: python3  -u`:                  `run: a, shell: [python3, -u]`,
+		`run: a`:                                      `run: a, kind: job, namespace: default, retry: 0, env: {}`,
+		`run: a, params: {p: {default: 1}}`:           `run: a, params: {p: {type: int, default: 1.0}}`,
+		`http: "https://h"`:                           `http: {url: "https://h", method: GET}`,
+		`wait: 5m`:                                    `wait: {duration: 5m}`,
+		`job: b`:                                      `job: {name: b, params: {}}`,
+		`run: a, on_finish: b`:                        `run: a, on_finish: {handler: b}, broadcast: false, tag_filter: {}`,
+		`run: a, triggers: [webhook: true]`:           `run: a, triggers: [webhook: {rotation: 0}]`,
+		`steps: {a: {job: b, params: {p: 1}}}`:        `steps: {a: {job: {name: b, params: {p: 1}}, needs: []}}`,
+		`steps: {a: {run: a}, b: {run: a, needs: a}}`: `steps: {a: {run: a}, b: {run: a, needs: [a], when: all_succeeded}}`,
 	} {
 		if a, b := definition(t, "{name: a, "+short+"}"), definition(t, "{name: a, "+long+"}"); a != b {
 			t.Errorf("%s differs from %s", a, b)
@@ -111,6 +135,20 @@ d.yaml: the file: 4194305 bytes is over the limit of 4194304`
 	}
 }
 
+func TestParseTakesOnlyJobs(t *testing.T) {
+	_, err := Parse([]File{{"a.yaml", []byte("kind: calendar\nname: a")}}, "")
+	if err == nil || !strings.HasPrefix(err.Error(), "a.yaml:1:7: kind: only a job") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestACycleAcrossFilesIsBlamedWhereItIsWritten(t *testing.T) {
+	_, err := ParseAll([]File{{"a.yaml", []byte("name: a\njob: b")}, {"b.yaml", []byte("name: b\njob: a")}}, "")
+	if want := "a.yaml:2:6: job: the jobs form a cycle: a calls b, b calls a"; err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAliasesAreBounded(t *testing.T) {
 	for _, level := range []string{"[*a%d, *a%[1]d]", "{<<: [*a%d, *a%[1]d]}"} {
 		text := "a0: &a0 {k: v}\n"
@@ -135,12 +173,18 @@ func FuzzParse(f *testing.F) {
 	f.Add("name: a\nschedule: {at: 2027-03-01, zone: Asia/Tokyo}\nrun: |\n  a\n  b\nretry: {max: 1, jitter: .5}\n---\n{name: b, handler: h}")
 	f.Add("name: a\nparams: {p: &p {default: [1, {a: ~}]}, q: {<<: *p, type: list}}\nexec: [a, '${{ toJSON(params.p[0]) }}']\nenv: {A: 1}")
 	f.Add(`{"name": "a", "timeout": "1d", "http": {"url": "http://h/${{ run.id }}", "headers": {"a": "b"}, "body": "[\"${{ 1 }}\"]"}}`)
+	f.Add("name: a\nenv: {A: '${{ run.id }}'}\nsteps: {a: {shards: 2, run: a}, b: {needs: a, if: 'steps.a.outputs[0].x', for_each: ['${{ 1 }} a'], job: b, params: {p: '${{ item }}'}}}")
+	f.Add("name: a\ntriggers: [webhook: true, {file: a, params: {p: '${{ event.a }}'}}]\non_finish: b\nhandler: h\n---\n{name: b, wait: {sql: {url: 'sqlite:a', query: a, args: [1]}}}")
+	f.Add("{kind: calendar, name: a, weekdays: mon-fri, include: 2027-01-02, exclude: [2027-10-01..2027-10-07]}")
 	f.Fuzz(func(t *testing.T, text string) {
-		plans, err := parse(text)
-		if problems, _ := errors.AsType[Problems](err); (len(problems) == 0) == (len(plans) == 0) {
-			t.Fatalf("got %d jobs and %v", len(plans), err)
+		set, err := parseAll(text)
+		if problems, _ := errors.AsType[Problems](err); (len(problems) == 0) == (len(set.Plans)+len(set.Calendars) == 0) {
+			t.Fatalf("got %+v and %v", set, err)
 		}
-		for _, p := range plans {
+		for _, c := range set.Calendars {
+			roundTripCalendar(t, c)
+		}
+		for _, p := range set.Plans {
 			roundTrip(t, p.Job)
 			if _, err := expr.Load(p.Definition, 1); err != nil {
 				t.Fatalf("%s does not load: %v", p.Definition, err)
