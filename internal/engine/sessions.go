@@ -110,7 +110,7 @@ func (c *Hello) check(e *Engine) error {
 		return refusal.WrongState.Errorf("this session of worker %s has ended", c.Spec.Name)
 	case w != nil && w.Online && w.Session != c.Session:
 		return refusal.Conflict.Errorf("a worker named %s is already connected; give this one another name", c.Spec.Name)
-	case c.Spec.Triggerer && !e.options.TriggerQueues && len(c.Spec.Queues) > 0:
+	case c.Spec.Triggerer && !e.options.TriggerQueues && !slices.Equal(c.Spec.Queues, []string{job.DefaultQueue}):
 		return refusal.Invalid.Errorf("a triggerer can name queues only if the server runs with --trigger-queues")
 	case s != nil && s.name != c.Spec.Name:
 		return refusal.Invalid.Errorf("this session belongs to worker %s", s.name)

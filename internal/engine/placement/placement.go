@@ -98,7 +98,7 @@ func Judge(n Need, w *run.Worker) Verdict {
 		return WrongNamespace
 	case !slices.Contains(w.Spec.Capabilities, n.Capability):
 		return Incapable
-	case !slices.Contains(w.Spec.Queues, n.Queue) && (len(w.Spec.Queues) > 0 || n.Queue != job.DefaultQueue):
+	case !slices.Contains(w.Spec.Queues, n.Queue):
 		return WrongQueue
 	case !n.Filter.Matches(w.Tags):
 		return LacksTags
