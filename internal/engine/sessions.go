@@ -202,7 +202,13 @@ func (s *session) deadline(r *entry) time.Duration {
 		return (s.heard + reconnectGrace).Truncate(Precision)
 	}
 	task := r.task()
-	return (s.heard + run.Lease(task.Patience()) + task.Grace() + leaseMargin).Truncate(Precision)
+	wait := run.Lease(task.Patience()) + task.Grace()
+	if r.State == run.Dispatched {
+		// A worker that the assignment never reached keeps an idle one's pace, and
+		// may take this long to find that its leader has gone.
+		wait = max(wait, reconnectGrace)
+	}
+	return (s.heard + wait + leaseMargin).Truncate(Precision)
 }
 
 func (e *Engine) armLease(s *session, r *entry) {
