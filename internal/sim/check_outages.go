@@ -29,7 +29,7 @@ func checkOutages(w *world) {
 			}
 			since := dispatched[c.was.Ref()]
 			markSurvived(a.Outcome == run.OutcomeSucceeded && since < t.term.began)
-			neverBegan := c.was.Stopping && w.fleet.processOf(c.was.Ref()) == nil
+			neverBegan := c.is.State == run.Cancelled && w.fleet.processOf(c.was.Ref()) == nil
 			if a.Outcome != run.OutcomeLost || neverBegan || w.fleet.sessions[a.Session].troubledSince(since) {
 				continue
 			}

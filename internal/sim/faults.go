@@ -124,7 +124,8 @@ func (g *worker) freeze(d time.Duration) {
 
 func injectClockFaults(w *world) {
 	step := func() time.Duration {
-		return pick(w, -1, 1, time.Duration(1)) * w.upTo(pick(w, 2*time.Second, time.Minute, 3*time.Minute, 40*time.Minute))
+		size := w.upTo(pick(w, 2*time.Second, time.Minute, 3*time.Minute, 40*time.Minute))
+		return pick(w, size, -size)
 	}
 	w.fault("the clock steps", func(*worker) {
 		if w.skew != 0 && w.chance(0.5) {

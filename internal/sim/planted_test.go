@@ -28,7 +28,7 @@ var bugs = []bug{
 	{"a cursor does not follow the clock back", "schedule.go",
 		"j.schedule() != nil && j.Cursor.At.After(", "j.afterFinish() > 0 && j.Cursor.At.After("},
 	{"a lease leaves no time for the kill grace", "sessions.go",
-		" + task.Grace() + leaseMargin", " + leaseMargin"},
+		"run.Lease(task.Patience()) + task.Grace()", "run.Lease(task.Patience())"},
 	{"the result of an earlier attempt counts", "attempts.go",
 		"r != nil && r.Attempt == ref.Attempt", "r != nil"},
 	{"an overtaken hello is believed", "sessions.go",

@@ -96,12 +96,12 @@ func (p *process) exit(outcome run.Outcome) {
 	w.logf("the process of %s ends: %s", p.attempt.ref, outcome)
 	p.outcome = outcome
 	result := run.Result{Outcome: outcome, StartedAt: p.startedAt}
-	switch {
+	switch luck := w.random.Float64(); {
 	case outcome == run.OutcomeSucceeded:
 		result.Outputs, result.ExitCode, result.Metrics = p.outputs(), new(int32), run.Metrics{"rows": 1}
-	case outcome == run.OutcomeFailed && w.chance(0.1):
+	case outcome == run.OutcomeFailed && luck < 0.1:
 		result.Permanent = true
-	case outcome == run.OutcomeFailed && w.chance(0.1):
+	case outcome == run.OutcomeFailed && luck < 0.2:
 		result.RetryAfter = new(w.upTo(20 * time.Second))
 	}
 	g.do(func() { g.report(p.attempt, result) })
