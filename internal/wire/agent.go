@@ -39,6 +39,8 @@ func WorkerSpec(s run.WorkerSpec) *pb.WorkerSpec {
 	return &pb.WorkerSpec{
 		Name: s.Name, Slots: int32(s.Slots), Tags: s.Tags, Queues: s.Queues, Namespaces: s.Namespaces,
 		Capabilities: retype[string](s.Capabilities), Exclusive: s.Exclusive, Version: s.Version, Triggerer: s.Triggerer,
+		Resources: Amounts(s.Resources), Enforces: retype[string](s.Enforces),
+		Weight: int32(s.Weight), ReservedSlots: int32(s.ReservedSlots), ReservedPriority: int32(s.ReservedPriority),
 	}
 }
 
@@ -47,8 +49,40 @@ func FromWorkerSpec(m *pb.WorkerSpec) run.WorkerSpec {
 	return run.WorkerSpec{
 		Name: m.GetName(), Slots: int(m.GetSlots()), Tags: m.GetTags(), Queues: m.GetQueues(), Namespaces: m.GetNamespaces(),
 		Capabilities: retype[job.Capability](m.GetCapabilities()), Exclusive: m.GetExclusive(), Version: m.GetVersion(),
-		Triggerer: m.GetTriggerer(),
+		Triggerer: m.GetTriggerer(), Resources: FromAmounts(m.GetResources()), Enforces: retype[job.Enforcement](m.GetEnforces()),
+		Weight: int(m.GetWeight()), ReservedSlots: int(m.GetReservedSlots()), ReservedPriority: int(m.GetReservedPriority()),
 	}
+}
+
+// Amounts converts resources, as a worker's spec and an assignment hold them.
+func Amounts(rs job.Resources) map[string]int64 { return rekey[string](rs) }
+
+// FromAmounts undoes Amounts.
+func FromAmounts(m map[string]int64) job.Resources { return rekey[job.Resource](m) }
+
+func rekey[To, From ~string](from map[From]int64) map[To]int64 {
+	if len(from) == 0 {
+		return nil
+	}
+	to := make(map[To]int64, len(from))
+	for name, amount := range from {
+		to[To(name)] = amount
+	}
+	return to
+}
+
+// Load converts a sample of a worker's load.
+func Load(l run.Load) *pb.Load { return &pb.Load{Cpu: l.CPU, Memory: l.Memory} }
+
+// FromLoad undoes Load. It brings each share between 0 and 1, and takes NaN for 0.
+func FromLoad(m *pb.Load) run.Load {
+	share := func(x float64) float64 {
+		if x > 0 {
+			return min(x, 1)
+		}
+		return 0
+	}
+	return run.Load{CPU: share(m.GetCpu()), Memory: share(m.GetMemory())}
 }
 
 // Result converts a worker's report of an attempt's end.
@@ -57,6 +91,7 @@ func Result(r *run.Result) *pb.Result {
 		Run: int64(r.Run), Attempt: r.Attempt, Outcome: pb.Outcome(r.Outcome),
 		StartedAt: Micros(r.StartedAt), FinishedAt: Micros(r.FinishedAt), ExitCode: r.ExitCode,
 		Error: run.Reason(r.Error), Permanent: r.Permanent, RetryAfter: (*int64)(r.RetryAfter), Outputs: r.Outputs, Metrics: r.Metrics,
+		PeakMemory: r.Usage.PeakMemory, CpuTime: int64(r.Usage.CPUTime),
 	}
 	if d := r.Deferral; d != nil {
 		m.Wait, m.WaitTimeout = encodeWait(d.Wait), int64(d.Timeout)
@@ -71,6 +106,7 @@ func FromResult(m *pb.Result) run.Result {
 		StartedAt: FromMicros(m.StartedAt), FinishedAt: FromMicros(m.FinishedAt), ExitCode: m.ExitCode,
 		Unstarted: m.StartedAt == 0 && m.Outcome != pb.Outcome_OUTCOME_FAILED,
 		Error:     m.Error, Permanent: m.Permanent, RetryAfter: (*time.Duration)(m.RetryAfter), Outputs: m.Outputs, Metrics: m.Metrics,
+		Usage: run.Usage{PeakMemory: max(0, m.PeakMemory), CPUTime: time.Duration(max(0, m.CpuTime))},
 	}
 	if r.Outcome == run.OutcomeDeferred {
 		if w, err := decodeWait(m.Wait); err == nil {
@@ -119,7 +155,9 @@ func SetAction(m *pb.Assignment, a *job.Action) {
 	case a.HTTP != nil:
 		m.Action = &pb.Assignment_Http{Http: &pb.HttpRequest{Method: a.HTTP.Method, Url: a.HTTP.URL, Headers: a.HTTP.Headers, Body: a.HTTP.Body}}
 	default:
-		m.Action = &pb.Assignment_Process{Process: &pb.Process{Run: a.Run, Shell: a.Shell, Exec: a.Exec, Dir: a.Dir, Env: a.Env, Stdin: a.Stdin}}
+		m.Action = &pb.Assignment_Process{Process: &pb.Process{
+			Run: a.Run, Shell: a.Shell, Exec: a.Exec, Dir: a.Dir, Env: a.Env, Stdin: a.Stdin, User: a.User, Network: a.Network,
+		}}
 	}
 }
 
@@ -133,7 +171,7 @@ func ActionOf(m *pb.Assignment) (job.Action, error) {
 		return job.Action{HTTP: &job.HTTP{Method: h.Method, URL: h.Url, Headers: h.Headers, Body: h.Body}}, nil
 	}
 	if p := m.GetProcess(); p != nil {
-		return job.Action{Run: p.Run, Shell: p.Shell, Exec: p.Exec, Dir: p.Dir, Env: p.Env, Stdin: p.Stdin}, nil
+		return job.Action{Run: p.Run, Shell: p.Shell, Exec: p.Exec, Dir: p.Dir, Env: p.Env, Stdin: p.Stdin, User: p.User, Network: p.Network}, nil
 	}
 	return job.Action{Handler: m.GetHandler()}, nil
 }
