@@ -18,6 +18,7 @@ import (
 
 	"github.com/gridjob/gridjob/internal/app/fleet"
 	"github.com/gridjob/gridjob/internal/app/jobs"
+	"github.com/gridjob/gridjob/internal/app/namespaces"
 	"github.com/gridjob/gridjob/internal/app/runs"
 	"github.com/gridjob/gridjob/internal/app/servers"
 	"github.com/gridjob/gridjob/internal/auth"
@@ -32,13 +33,14 @@ import (
 
 // Config is what the API serves.
 type Config struct {
-	Auth    *auth.Authenticator
-	Runs    *runs.Service
-	Jobs    *jobs.Service
-	Fleet   *fleet.Service
-	Hub     *hub.Hub
-	Servers *servers.Service
-	Log     *slog.Logger
+	Auth       *auth.Authenticator
+	Runs       *runs.Service
+	Jobs       *jobs.Service
+	Fleet      *fleet.Service
+	Hub        *hub.Hub
+	Servers    *servers.Service
+	Namespaces *namespaces.Service
+	Log        *slog.Logger
 }
 
 // API is every route of a server.
@@ -56,7 +58,8 @@ func New(cfg Config) *API {
 	pbconnect.RegisterClusterServiceHandler(rpc, clusterServer{cfg.Servers})
 	pbconnect.RegisterRunServiceHandler(rpc, runServer{cfg.Runs})
 	pbconnect.RegisterCalendarServiceHandler(rpc, calendarServer{cfg.Jobs})
-	pbconnect.RegisterJobServiceHandler(rpc, jobServer{cfg.Jobs})
+	pbconnect.RegisterJobServiceHandler(rpc, jobServer{cfg.Jobs, cfg.Runs})
+	pbconnect.RegisterNamespaceServiceHandler(rpc, namespaceServer{cfg.Namespaces})
 	pbconnect.RegisterWorkerServiceHandler(rpc, workerServer{cfg.Fleet})
 	pbconnect.RegisterAgentServiceHandler(rpc, agentServer{cfg.Hub, cfg.Fleet, cfg.Runs})
 	grpcreflect.Register(rpc)

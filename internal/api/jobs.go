@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/gridjob/gridjob/internal/app/jobs"
+	"github.com/gridjob/gridjob/internal/app/runs"
 	"github.com/gridjob/gridjob/internal/engine"
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/job"
@@ -15,7 +16,10 @@ import (
 	"github.com/gridjob/gridjob/internal/wire"
 )
 
-type jobServer struct{ jobs *jobs.Service }
+type jobServer struct {
+	jobs *jobs.Service
+	runs *runs.Service
+}
 
 func (s jobServer) ApplyJobs(ctx context.Context, req *pb.ApplyJobsRequest) (*pb.ApplyJobsResponse, error) {
 	applied, err := s.jobs.Apply(ctx, callerOf(ctx).Identity, jobs.Application{
@@ -42,9 +46,31 @@ func (s jobServer) ApplyJobs(ctx context.Context, req *pb.ApplyJobsRequest) (*pb
 		}
 		if req.GetDryRun() {
 			m.Diff, m.NextFires = jobs.Diff(c), wire.Map(jobs.NextFires(c, now), wire.Timestamp)
+			m.Reach = wire.Map(c.Reach, showReach)
 		}
 		return m
 	})...)}, nil
+}
+
+func showReach(r engine.Reach) *pb.Reach {
+	const mostNamed = 10
+	return &pb.Reach{Steps: r.Steps, Workers: r.Workers[:min(len(r.Workers), mostNamed)], Matching: int32(len(r.Workers)), Nowhere: r.Nowhere, Fixes: r.Fixes}
+}
+
+func (s jobServer) ExplainJob(ctx context.Context, req *pb.JobRequest) (*pb.JobExplanation, error) {
+	x, err := s.jobs.Explain(ctx, jobKey(req))
+	if err != nil {
+		return nil, err
+	}
+	view, err := s.jobs.Get(ctx, jobKey(req))
+	if err != nil {
+		return nil, err
+	}
+	fires, err := s.runs.RecentFires(ctx, jobKey(req))
+	return &pb.JobExplanation{
+		Reason: x.Reason, Details: x.Details, Fixes: x.Fixes, Zone: showJob(view).GetZone(),
+		Instants: wire.Map(fires, func(r *run.Run) *pb.Run { return wire.Run(r, wire.Omitted) }),
+	}, err
 }
 
 func showJob(v engine.JobView) *pb.Job {

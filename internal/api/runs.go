@@ -24,7 +24,7 @@ type runServer struct{ runs *runs.Service }
 func readSpec(m *pb.RunSpec) runs.Spec {
 	spec := runs.Spec{
 		Job: m.GetJob(), Definition: m.GetDefinition(), Params: m.GetParamsJson(),
-		IdempotencyKey: m.GetIdempotencyKey(), StartAt: wire.FromTimestamp(m.GetStartAt()),
+		IdempotencyKey: m.GetIdempotencyKey(), StartAt: wire.FromTimestamp(m.GetStartAt()), Priority: given(m.GetPriority()),
 	}
 	if m.GetParams() != nil {
 		spec.Params, spec.Err = wire.FromStruct(m.GetParams())

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
 	"github.com/gridjob/gridjob/internal/app/fleet"
 	"github.com/gridjob/gridjob/internal/engine"
 	"github.com/gridjob/gridjob/internal/gen/pb"
@@ -11,7 +13,13 @@ import (
 
 type workerServer struct{ fleet *fleet.Service }
 
-func showWorker(v engine.WorkerView) *pb.Worker { return wire.Worker(&v.Worker, v.State, v.Running) }
+func showWorker(v engine.WorkerView) *pb.Worker {
+	m := wire.Worker(&v.Worker, v.State, v.Running)
+	if m.Reserved = wire.Spelled(v.Used); v.Load != nil {
+		m.CpuLoad, m.MemoryLoad = wrapperspb.Double(v.Load.CPU), wrapperspb.Double(v.Load.Memory)
+	}
+	return m
+}
 
 func (s workerServer) ListWorkers(ctx context.Context, _ *pb.ListWorkersRequest) (*pb.ListWorkersResponse, error) {
 	views, err := s.fleet.List(ctx)

@@ -15,6 +15,7 @@ import (
 	"github.com/gridjob/gridjob/internal/dial"
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/server"
 	"github.com/gridjob/gridjob/internal/version"
 )
@@ -26,6 +27,7 @@ type serverSettings struct {
 	listen, jobs          string
 	tlsCert, tlsKey       string
 	adminToken, masterKey string
+	strategy, ordering    string
 	triggerQueues         bool
 	noWorker, behindProxy bool
 	logLimit              sizeValue
@@ -46,6 +48,8 @@ func (s *serverSettings) define(flags *pflag.FlagSet) {
 	flags.Var(&s.logLimit, "log-limit", "how much of each attempt's log to keep")
 	flags.Var(&s.liveLimit, "live-limit", "how many unfinished runs a namespace may have")
 	flags.BoolVar(&s.triggerQueues, "trigger-queues", false, "route each wait to the triggerers of its run's queue")
+	flags.StringVar(&s.strategy, "strategy", string(job.SlotRatio), fmt.Sprintf("how to choose a worker for a job that does not say: a `NAME` of %v", job.Strategies))
+	flags.StringVar(&s.ordering, "ordering", string(run.ByPriority), fmt.Sprintf("which ready run goes first in a namespace that does not say: a `NAME` of %v", run.Orderings))
 	defineSecret(flags, &s.adminToken, "admin-token")
 	defineSecret(flags, &s.masterKey, "master-key")
 }
@@ -106,6 +110,8 @@ func (s *serverSettings) config(log *slog.Logger) (cfg server.Config, err error)
 		TLSKey:        s.tlsKey,
 		BehindProxy:   s.behindProxy,
 		AdminToken:    s.adminToken,
+		Strategy:      job.Strategy(s.strategy),
+		Ordering:      run.Ordering(s.ordering),
 		MasterKey:     s.masterKey,
 		TriggerQueues: s.triggerQueues,
 		Jobs:          s.jobs,

@@ -44,11 +44,12 @@ type Config struct {
 // in turn, until it is answered, its context ends or a minute has passed.
 // A stream is not; when one fails, the next goes to the next server.
 type Conn struct {
-	Runs    pbconnect.RunServiceClient
-	Jobs    pbconnect.JobServiceClient
-	Workers pbconnect.WorkerServiceClient
-	Agent   pbconnect.AgentServiceClient
-	Cluster pbconnect.ClusterServiceClient
+	Runs       pbconnect.RunServiceClient
+	Jobs       pbconnect.JobServiceClient
+	Workers    pbconnect.WorkerServiceClient
+	Agent      pbconnect.AgentServiceClient
+	Cluster    pbconnect.ClusterServiceClient
+	Namespaces pbconnect.NamespaceServiceClient
 
 	// Config is what the Conn was made with, with the environment filled in.
 	Config Config
@@ -74,6 +75,7 @@ func New(cfg Config) (*Conn, error) {
 	c.Jobs = pbconnect.NewJobServiceClient(client)
 	c.Workers = pbconnect.NewWorkerServiceClient(client)
 	c.Agent = pbconnect.NewAgentServiceClient(client)
+	c.Namespaces = pbconnect.NewNamespaceServiceClient(client)
 	c.Cluster = pbconnect.NewClusterServiceClient(client)
 	return c, nil
 }

@@ -48,7 +48,9 @@ type JobChange struct {
 	// Old and New are nil where there is no job.
 	Old, New *expr.Plan
 	// Timetable is New's, in its calendar.
-	Timetable     job.Timetable
+	Timetable job.Timetable
+	// Reach says, in a dry run, where New could run.
+	Reach         []Reach
 	Version       int32
 	Paused        bool
 	PreviousOwner string
@@ -68,8 +70,12 @@ func (c *Apply) apply(e *Engine) {
 	for _, calendar := range c.Calendars {
 		c.CalendarChanges = append(c.CalendarChanges, e.applyCalendar(calendar, c.DryRun))
 	}
+	known := reaches{}
 	for _, plan := range c.Plans {
 		change := c.compare(e.jobs[plan.Key()], plan)
+		if c.DryRun {
+			change.Reach = e.reach(plan, known)
+		}
 		change.Timetable = plan.Timetable
 		if key, ok := calendarKey(plan.Job); ok {
 			change.Timetable = plan.TimetableIn(after.calendars[key])

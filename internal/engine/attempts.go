@@ -15,6 +15,9 @@ import (
 // assign begins a run's next attempt on a worker.
 func (e *Engine) assign(r *entry, w *worker) {
 	w.lastUsed = e.nextTie()
+	if !r.forTriggerer() {
+		e.countStart(r)
+	}
 	e.beginAttempt(w.session, r, r.Attempt+1)
 	e.send(w.session, r)
 }
@@ -26,19 +29,54 @@ func (e *Engine) beginAttempt(s *session, r *entry, number int32) {
 	if e.unpark(r); r.State == run.Deferred {
 		e.touch(r)
 	} else {
+		r.disarm()
 		e.setState(r, run.Dispatched, "")
 	}
 	e.hold(s, r)
 }
 
+// hold counts an attempt against all that it takes up. None of that is stored:
+// a new leader counts the live attempts again, so nothing can leak.
 func (e *Engine) hold(s *session, r *entry) {
 	s.attempts[r.ID] = r
+	if e.count(s, r, 1); r.forTriggerer() {
+		return
+	}
+	e.holdConcurrency(r)
+	if r.task().MayPreempt() {
+		s.evictable.Push(&r.extras().evictable, int64(r.priority()), -int64(r.ID))
+	}
 }
 
 func (e *Engine) release(s *session, r *entry) {
 	delete(s.attempts, r.ID)
-	e.offer(s)
+	e.count(s, r, -1)
 	r.parked.Leave()
+	if r.extra != nil {
+		e.releaseConcurrency(r)
+		s.endEviction(r)
+	}
+	e.offer(e.workerOf(s))
+	e.relieve(r.job.space)
+}
+
+func (e *Engine) count(s *session, r *entry, n int) {
+	sp := r.job.space
+	sh := s.share(sp, e.now.Mono)
+	if sh.running += n; n > 0 {
+		sh.spent += startCost.Seconds() / sp.weight()
+	}
+	s.byPriority[r.priority()] += n
+	if r.forTriggerer() {
+		return
+	}
+	sp.running += n
+	for name, amount := range r.task().Resources {
+		if name != job.Processes {
+			s.used[name] += int64(n) * amount
+			sp.used[name] += int64(n) * amount
+		}
+	}
 }
 
 func (e *Engine) send(s *session, r *entry) {
@@ -74,6 +112,8 @@ type Report struct {
 	Results []run.Result
 	// Leaving says that the worker is shutting down.
 	Leaving bool
+	// Load is a fresh sample, if there is one.
+	Load *run.Load
 }
 
 // Start says that an attempt has begun.
@@ -89,6 +129,9 @@ func (c *Report) apply(e *Engine) {
 	}
 	if c.Leaving {
 		e.leave(s)
+	}
+	if w := e.workerOf(s); w != nil && c.Load != nil {
+		w.load.Add(*c.Load)
 	}
 	for _, start := range c.Starts {
 		if r := s.current(start.Ref); r != nil && r.State == run.Dispatched {
@@ -118,13 +161,16 @@ func (e *Engine) plausible(t, since time.Time) time.Time {
 
 // closeAttempt frees an attempt's slot, and records how it ended.
 func (e *Engine) closeAttempt(s *session, r *entry, result *run.Result) {
-	e.release(s, r)
 	a := r.editAttempt()
 	if a.StartedAt.IsZero() && !result.StartedAt.IsZero() {
 		a.StartedAt = e.plausible(result.StartedAt, r.CreatedAt)
 	}
 	a.FinishedAt = e.plausible(cmp.Or(result.FinishedAt, e.now.Wall), cmp.Or(a.StartedAt, r.CreatedAt))
 	a.Outcome, a.ExitCode, a.Error = result.Outcome, result.ExitCode, run.Reason(result.Error)
+	if a.Usage = result.Usage; r.preempted() {
+		a.Error = r.preemptionCause()
+	}
+	e.release(s, r)
 	e.touch(r)
 }
 
@@ -143,9 +189,9 @@ func (e *Engine) endAttempt(s *session, r *entry, result *run.Result) {
 	case a.Outcome == run.OutcomeDeferred && r.kind() == run.Task && r.node != nil:
 		r.Outputs, r.Metrics, r.Overdue = nil, nil, false
 		e.deferRun(r, *result.Deferral)
-	case result.Unstarted && a.StartedAt.IsZero(), a.Outcome == run.OutcomeLost && r.inherited && task.Retries() > 0:
-		// Neither an attempt that never began, nor one that may have been
-		// stopped by the servers' own outage, spends a retry.
+	case r.preempted(), result.Unstarted && a.StartedAt.IsZero(), a.Outcome == run.OutcomeLost && r.inherited && task.Retries() > 0:
+		// No retry is spent on an attempt that was preempted, that never began,
+		// or that may have been stopped by the servers' own outage.
 		e.retry(r, 0, "")
 	case a.Outcome == run.OutcomeTimedOut:
 		e.failOrRetry(r, run.TimedOut, a.Error, !task.Timeout.Is(job.TimeoutRetry), nil)

@@ -1,205 +1,227 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/gridjob/gridjob/internal/engine/placement"
-	"github.com/gridjob/gridjob/internal/engine/queue"
-	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
 )
 
-// class is the ready runs that need the same of a worker. The filters run once
-// for a class and a worker, not once for each run.
-type class struct {
-	key   classKey
-	need  placement.Need
-	ready queue.Heap[*entry]
-	// workers pass every filter, and have slots between them.
-	workers []*worker
-	slots   int
-	stirred queue.Ticket[*class]
-	// reason caches why its runs wait.
-	reason  string
-	dropped bool
-}
-
-type classKey struct {
-	need string
-	// impatient runs fail when no worker matches.
-	impatient bool
-	// tier puts a triggerer's callbacks before its waits, and those before its watchers.
-	tier int64
-}
-
-type classes struct {
-	byKey map[classKey]*class
-	// stirred holds the classes where a run may now be placed, by their oldest run.
-	stirred queue.Heap[*class]
-	// sweepAt is the number of classes at which the empty ones are dropped.
-	sweepAt int
-}
-
-// enqueue puts a run in line for a slot.
+// enqueue puts a run in line for a slot: behind its limits, if it has any.
 func (e *Engine) enqueue(r *entry) {
 	c := e.classOf(r)
-	r.park(&c.ready)
+	turn := c.turnFor(r)
 	r.countInWindow(c)
-	if first, _ := c.ready.First(); first == r || !c.stirred.Queued() {
-		e.classes.stir(c)
+	if r.forTriggerer() || !e.lineUp(r, c, turn) {
+		e.join(c, r, turn)
 	}
 }
 
-func (cs *classes) stir(c *class) {
-	if c.ready.Len() > 0 {
-		_, oldest := c.ready.First()
-		cs.stirred.Push(&c.stirred, c.key.tier, oldest)
+// offer has the classes of a worker looked at again, since it has more room.
+func (e *Engine) offer(w *worker) {
+	if w != nil && !w.offered {
+		w.offered, e.offered = true, append(e.offered, w)
 	}
 }
 
-// capability returns what the run's next attempt, or its current one, asks a worker to do.
-func (r *entry) capability() job.Capability {
-	if r.State == run.Deferred && r.kind() != run.Watcher {
-		return r.Flow.Wait.Needs()
-	}
-	return r.node.Capability()
-}
-
-func (e *Engine) needOf(r *entry) (placement.Need, classKey) {
-	need := placement.NeedOf(r.Job.Namespace, &r.node.Task)
-	need.Capability, need.Worker = r.capability(), r.pinnedWorker()
-	// A broadcast does not wait for a worker that has gone, unless it is told to.
-	key := classKey{impatient: r.node.NoWorker == job.NoWorkerFail || need.Worker != "" && r.node.NoWorker == ""}
-	switch {
-	case r.kind() == run.Callback:
-		key.tier = 1
-	case r.kind() == run.Watcher:
-		key.tier = 3
-	case r.State == run.Deferred:
-		key.tier = 2
-	}
-	if need.Triggerer = key.tier > 0; need.Triggerer && !e.options.TriggerQueues {
-		need.Queue = job.DefaultQueue
-	}
-	key.need = need.Key()
-	return need, key
-}
-
-func (e *Engine) classOf(r *entry) *class {
-	j := r.job
-	usual := r.State != run.Deferred && (r.parent == nil || r.parent.kind() != run.Broadcast)
-	if usual && j.classNode == r.node && !j.class.dropped {
-		return j.class
-	}
-	need, key := e.needOf(r)
-	c := e.classes.byKey[key]
-	if c == nil {
-		e.sweepClasses()
-		c = &class{key: key, need: need}
-		c.stirred.Holder = c
-		e.classes.byKey[key] = c
-		for w := range maps.Values(e.workers) {
-			c.consider(w)
-		}
-	}
-	if usual {
-		j.classNode, j.class = r.node, c
-	}
-	return c
-}
-
-func (c *class) consider(w *worker) {
-	if placement.Judge(c.need, &w.Worker) == placement.Fits {
-		c.workers, w.classes = append(c.workers, w), append(w.classes, c)
-		c.slots += w.Spec.Slots
-	}
-}
-
-// sweepClasses drops the empty classes each time that their number has doubled.
-func (e *Engine) sweepClasses() {
-	if len(e.classes.byKey) < e.classes.sweepAt {
-		return
-	}
-	maps.DeleteFunc(e.classes.byKey, func(_ classKey, c *class) bool {
-		c.dropped = c.ready.Len() == 0
-		return c.dropped
-	})
-	for w := range maps.Values(e.workers) {
-		w.classes = slices.DeleteFunc(w.classes, func(c *class) bool { return c.dropped })
-	}
-	e.classes.sweepAt = max(1024, 2*len(e.classes.byKey))
-}
-
-// reconsider runs the filters again after a worker has changed.
-func (e *Engine) reconsider(w *worker) {
-	for _, c := range w.classes {
-		c.workers = slices.DeleteFunc(c.workers, func(other *worker) bool { return other == w })
-		c.slots = 0
-		for _, other := range c.workers {
-			c.slots += other.Spec.Slots
-		}
-	}
-	w.classes = nil
-	for c := range maps.Values(e.classes.byKey) {
-		c.reason = ""
-		c.consider(w)
-		e.classes.stir(c)
-	}
-	for e.unheard.Len() > 0 {
-		e.unheard.Pop().parkDue(&e.starting)
-	}
-}
-
-// offer stirs the classes of a worker that was full until an attempt just ended.
-func (e *Engine) offer(s *session) {
-	if w := e.workerOf(s); w != nil && w.free() == 1 {
+func (e *Engine) stirOffered() {
+	for _, w := range e.offered {
+		w.offered = false
 		for _, c := range w.classes {
 			e.classes.stir(c)
 		}
 	}
+	e.offered = e.offered[:0]
 }
 
-// dispatch places ready runs, oldest first, while a worker that fits has a free
-// slot. It returns how many it placed or failed.
+// dispatch places ready runs while a worker that fits has room. It returns how many it moved.
 func (e *Engine) dispatch() (n int) {
-	for n < budget && e.classes.stirred.Len() > 0 {
-		c := e.classes.stirred.Pop()
-		if c.ready.Len() == 0 {
-			continue
+	for n < budget {
+		e.stirOffered()
+		if e.moveLines(); e.classes.stirred.Len() == 0 {
+			break
 		}
-		if w := c.pick(); w != nil {
-			e.assign(c.ready.Pop(), w)
-		} else if c.key.impatient && len(c.workers) == 0 && !e.expects(c.need) {
-			e.finish(c.ready.Pop(), run.Failed, e.classReason(c)+" (no_worker: fail)")
-		} else {
-			continue
+		if c := e.classes.stirred.Pop(); c.ready.Len() > 0 && e.serve(c) {
+			n++
+			e.classes.stir(c)
 		}
-		n++
-		e.classes.stir(c)
 	}
 	return n
 }
 
-// pick returns the least loaded worker with a free slot, or nil.
-func (c *class) pick() *worker {
-	var best *worker
+// serve moves one run, of this class or of one with a better right to the
+// worker that it would take. It reports whether it could.
+func (e *Engine) serve(c *class) bool {
+	if e.turnBack(c) {
+		return true
+	}
+	if c.overQuota() {
+		e.unreserve(c)
+		rank, tie := c.order()
+		c.space.overQuota.Push(&c.stirred, rank, tie)
+		return false
+	}
+	w := e.pick(c)
+	if w == nil {
+		return e.blocked(c)
+	}
+	if rival := e.bestFor(w, c); rival != c {
+		defer e.classes.stir(rival)
+		if e.turnBack(rival) {
+			return true
+		}
+		if c = rival; !slices.Contains(w.claims, c) {
+			w = cmp.Or(e.pick(c), w)
+		}
+	}
+	r, turn := c.ready.First()
+	c.space.turn = max(c.space.turn, turn)
+	w.picked(c)
+	e.unreserve(c)
+	e.assign(r, w)
+	return true
+}
+
+// turnBack takes a class's first run out again if, since it joined, its limit
+// has filled up or its routing key has moved to another worker.
+func (e *Engine) turnBack(c *class) bool {
+	r, _ := c.ready.First()
+	if c.key.routed && e.classOf(r) != c {
+		e.place(r)
+		return true
+	}
+	return e.recallScout(r)
+}
+
+// blocked deals with a class that no worker has room for. It reports whether it moved a run.
+func (e *Engine) blocked(c *class) bool {
+	if len(c.workers) > 0 {
+		e.preempt(c)
+		e.reserve(c)
+	} else if c.key.impatient && len(c.standby) == 0 {
+		r, _ := c.ready.First()
+		e.finish(r, run.Failed, e.classReason(c)+" (no_worker: fail)")
+		return true
+	}
+	return false
+}
+
+// pick returns the best worker with room for a class's first run, or nil. It
+// avoids the one that has just failed the run, then looks at preferred tags,
+// then at the strategy. Among equals the one that has waited longest goes first.
+func (e *Engine) pick(c *class) (best *worker) {
+	r, _ := c.ready.First()
+	var bestRank placement.Rank
 	for _, w := range c.workers {
-		if w.free() > 0 && (best == nil || w.lighter(best)) {
-			best = w
+		if !e.hasRoom(w, c) {
+			continue
+		}
+		if len(c.workers) == 1 {
+			return w
+		}
+		rank := placement.Rank{
+			Avoided: r.failedOn(w), Preferred: c.prefer.CountIn(w.Tags), LastUsed: w.lastUsed,
+			Score: placement.Score(c.key.strategy, c.need, w.candidate(c), e.random),
+		}
+		if best == nil || rank.Better(bestRank) {
+			best, bestRank = w, rank
 		}
 	}
 	return best
 }
 
-// lighter orders workers by the share of their slots in use. Among equals the
-// one that has waited longest goes first, so that light work is spread too.
-func (w *worker) lighter(o *worker) bool {
-	mine, theirs := w.free()*o.Spec.Slots, o.free()*w.Spec.Slots
-	if mine != theirs {
-		return mine > theirs
+func (r *entry) failedOn(w *worker) bool {
+	if r.Attempt == 0 {
+		return false
 	}
-	return w.lastUsed < o.lastUsed
+	a := r.Latest()
+	return a.Worker == w.Spec.Name && a.Outcome != run.OutcomeDeferred && a.Outcome != run.OutcomeSucceeded
+}
+
+func (w *worker) candidate(c *class) placement.Candidate {
+	return placement.Candidate{Spec: &w.Spec, InUse: len(w.session.attempts), Used: w.session.used, Load: &w.load, Pass: max(w.pass, c.pass)}
+}
+
+// picked keeps the books of the strategies.
+func (w *worker) picked(c *class) {
+	c.pass = max(w.pass, c.pass)
+	w.pass = c.pass + 1/float64(max(w.Spec.Weight, 1))
+	w.load.Picks++
+	if i := slices.Index(w.claims, c); i >= 0 {
+		w.claims = slices.Delete(w.claims, i, i+1)
+	}
+}
+
+func (w *worker) free() int { return w.Spec.Slots - len(w.session.attempts) }
+
+// freeFor is free, less the slots that are kept for higher priorities.
+func (w *worker) freeFor(priority int) int {
+	if w.Spec.ReservedSlots == 0 || priority >= w.Spec.ReservedPriority {
+		return w.free()
+	}
+	open := w.Spec.Slots - w.Spec.ReservedSlots
+	for p, n := range w.session.byPriority {
+		if p < w.Spec.ReservedPriority {
+			open -= n
+		}
+	}
+	return min(open, w.free())
+}
+
+// hasRoom reports whether a worker can take a run of a class now, without
+// using what it is saving up for one that comes first.
+func (e *Engine) hasRoom(w *worker, c *class) bool {
+	if w.session == nil || w.freeFor(c.key.priority) <= 0 {
+		return false
+	}
+	if len(c.need.Resources) == 0 {
+		return true
+	}
+	saving := w.reserved != nil && w.reserved != c && e.precedes(w, w.reserved, c)
+	for name, amount := range c.need.Resources {
+		if saving {
+			amount += w.reserved.need.Resources[name]
+		}
+		if w.session.used[name]+amount > w.Spec.Resources[name] {
+			return false
+		}
+	}
+	return true
+}
+
+// reserve has one worker save up resources for a class, so that a big run is
+// not starved by small ones which each fit into what has just come free.
+func (e *Engine) reserve(c *class) {
+	if len(c.need.Resources) == 0 || c.reserved != nil {
+		return
+	}
+	var best *worker
+	var least float64
+	for _, w := range c.workers {
+		if w.reserved != nil && !e.precedes(w, c, w.reserved) {
+			continue
+		}
+		fullness := placement.Fullness(c.need, w.candidate(c))
+		if slices.Contains(w.claims, c) {
+			fullness = 0
+		}
+		if best == nil || fullness < least || fullness == least && w.lastUsed < best.lastUsed {
+			best, least = w, fullness
+		}
+	}
+	if best != nil {
+		e.unreserve(best.reserved)
+		c.reserved, best.reserved = best, c
+	}
+}
+
+func (e *Engine) unreserve(c *class) {
+	if c != nil && c.reserved != nil {
+		e.offer(c.reserved)
+		c.reserved.reserved, c.reserved = nil, nil
+	}
 }
 
 // expects reports whether a worker that would fit has only just lost its connection.

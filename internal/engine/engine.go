@@ -9,6 +9,7 @@ package engine
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/engine/queue"
@@ -32,6 +33,9 @@ type Options struct {
 	Seed uint64
 	// TriggerQueues routes waits, watchers and callbacks by their queue. Without it they have none.
 	TriggerQueues bool
+	// Strategy and Ordering are for the jobs and namespaces that name none. They default to slot_ratio and priority.
+	Strategy job.Strategy
+	Ordering run.Ordering
 }
 
 // Command is an input to Step. The engine writes its reply into it.
@@ -88,13 +92,17 @@ type Engine struct {
 	// halt is why dispatch is paused, or empty.
 	halt string
 
-	runs      map[run.ID]*entry
-	spaces    map[string]*space
-	jobs      map[job.Key]*jobState
-	workers   map[string]*worker
-	sessions  map[run.Session]*session
-	classes   classes
-	calendars map[job.Key]*job.Calendar
+	runs     map[run.ID]*entry
+	spaces   map[string]*space
+	jobs     map[job.Key]*jobState
+	workers  map[string]*worker
+	sessions map[run.Session]*session
+	classes  classes
+	// roll caches the workers by name; nil when stale. offered holds those that have more room.
+	roll, offered []*worker
+	lines         map[lineKey]*line
+	limiters      map[run.LimitKey]*limiter
+	calendars     map[job.Key]*job.Calendar
 	// callbacks holds the unfinished callback of each finished run that has one.
 	callbacks map[run.ID]run.ID
 	// followers holds, for each job, those that its end triggers.
@@ -103,6 +111,7 @@ type Engine struct {
 	// Timers on the wall clock.
 	delayed, sleeping, overdue, deadlines queue.Heap[*entry]
 	fires                                 queue.Heap[*jobState]
+	rates                                 queue.Heap[*limiter]
 	// Timers on the monotonic clock.
 	leases   queue.Heap[*session]
 	absences queue.Heap[*worker]
@@ -110,7 +119,9 @@ type Engine struct {
 	// Where runs park until something moves them. Broadcasts that no worker matches are unheard.
 	paused, unreadable, parents, approvals, unheard queue.Heap[*entry]
 	// Work that is due at once: runs to end, to place again and to begin, and parents to look at.
-	retired, released, starting, stirred queue.Heap[*entry]
+	retired, broken, released, starting, stirred queue.Heap[*entry]
+
+	movable queue.Heap[*line]
 
 	// ties orders timers of equal time by when their owner was made.
 	ties int64
@@ -125,6 +136,7 @@ type touched struct {
 	jobs     []*jobState
 	workers  []*worker
 	sessions []*session
+	rates    []*limiter
 	submits  []*Submit
 	keys     map[run.KeyName]run.Key
 }
@@ -165,7 +177,7 @@ func (e *Engine) runTimers() {
 	expire(&e.overdue, wall, e.flagOverdue)
 	expire(&e.delayed, wall, e.place)
 	expire(&e.sleeping, wall, e.wakeSleeper)
-	expire(&e.deadlines, wall, e.timeOut)
+	expire(&e.rates, wall, e.slideWindow)
 	expire(&e.released, 0, e.place)
 }
 
@@ -174,11 +186,16 @@ func (e *Engine) runTimers() {
 func (e *Engine) work() {
 	for left := budget; left > 0; {
 		before := left
+		expire(&e.broken, 0, e.failBroken)
+		expire(&e.deadlines, e.now.Wall.UnixMicro(), e.timeOut)
 		for n := e.stirred.Len(); n > 0 && left > 0 && e.stirred.Len() > 0; n-- {
 			left -= e.advance(e.stirred.Pop())
 		}
+		e.moveLines()
 		for n := 0; n < quantum && e.starting.Len() > 0; n++ {
-			e.begin(e.starting.Pop())
+			if r, _ := e.starting.First(); !e.recallScout(r) {
+				e.begin(r)
+			}
 			left--
 		}
 		if e.halt == "" {
@@ -198,12 +215,12 @@ func expire[T any](timers *queue.Heap[T], now int64, handle func(T)) {
 
 func (e *Engine) wake() time.Duration {
 	wall, mono := e.now.Wall.UnixMicro(), e.now.Mono.Microseconds()
-	wake := min(until(&e.leases, mono), until(&e.absences, mono), until(&e.retired, 0), until(&e.released, 0), until(&e.starting, 0), until(&e.stirred, 0),
-		until(&e.overdue, wall), until(&e.delayed, wall), until(&e.sleeping, wall), until(&e.deadlines, wall))
+	wake := min(until(&e.leases, mono), until(&e.absences, mono), until(&e.retired, 0), until(&e.broken, 0), until(&e.released, 0), until(&e.starting, 0), until(&e.stirred, 0),
+		until(&e.overdue, wall), until(&e.delayed, wall), until(&e.sleeping, wall), until(&e.deadlines, wall), until(&e.rates, wall), until(&e.movable, 0))
 	switch {
 	case e.halt != "":
 		return wake
-	case e.classes.stirred.Len() > 0:
+	case e.classes.stirred.Len()+len(e.offered) > 0:
 		return 0
 	}
 	return min(wake, until(&e.fires, wall))
@@ -235,6 +252,13 @@ func (e *Engine) endTurn() Turn {
 	for _, w := range e.touched.workers {
 		if w.dirty = false; e.workers[w.Spec.Name] == w {
 			c.Workers = append(c.Workers, &w.Worker)
+		}
+	}
+	// A limiter that emptied and was made again is written as it now is.
+	written := map[run.LimitKey]bool{}
+	for _, l := range slices.Backward(e.touched.rates) {
+		if l.dirty = false; !written[l.Key] {
+			written[l.Key], c.Rates = true, append(c.Rates, l.Rate)
 		}
 	}
 	for _, s := range e.touched.sessions {

@@ -18,6 +18,8 @@ type entry struct {
 	node   *expr.Node
 	job    *jobState
 	parked queue.Ticket[*entry]
+	// class is set while the run is among its ready ones.
+	class *class
 
 	// parent is unfinished for as long as any child is.
 	parent *entry
@@ -40,24 +42,24 @@ type extra struct {
 	deadline queue.Ticket[*entry]
 	// listeners holds, at the top of a tree, the runs that wait for each signal.
 	listeners map[string]*queue.Heap[*entry]
+
+	// line is set while the run waits in it, or is its scout.
+	line *line
+	// held is the concurrency key that the run counts against.
+	held    *limiter
+	holding queue.Ticket[*entry]
+
+	// evictable is a preemptible attempt's place in its session, until it has an eviction.
+	evictable queue.Ticket[*entry]
+	eviction  *eviction
 }
 
 func (r *entry) extras() *extra {
 	if r.extra == nil {
 		r.extra = new(extra)
-		r.extra.deadline.Holder = r
+		r.extra.deadline.Holder, r.extra.holding.Holder, r.extra.evictable.Holder = r, r, r
 	}
 	return r.extra
-}
-
-// space is a namespace's unfinished runs and its jobs.
-type space struct {
-	// live holds the listed runs, and count counts their parts too.
-	live  queue.Roster
-	count int
-	jobs  map[string]*jobState
-	// names caches the names of the jobs that exist, sorted; nil when stale.
-	names []string
 }
 
 // task returns the run's settings, or the defaults if they cannot be read.
@@ -148,11 +150,25 @@ func (r *entry) parkDue(in *queue.Heap[*entry]) { in.Push(&r.parked, 0, int64(r.
 
 // unpark takes a run out of whatever it waits in.
 func (e *Engine) unpark(r *entry) {
-	r.parked.Leave()
+	e.leaveClass(r)
+	if r.extra != nil && r.extra.line != nil {
+		e.leaveLine(r)
+	}
 	if r.queued {
 		r.queued = false
 		r.parent.family.queued--
 		e.stir(r.parent)
+	}
+}
+
+func (e *Engine) leaveClass(r *entry) {
+	r.parked.Leave()
+	if c := r.class; c != nil {
+		if r.class = nil; c.ready.Len() == 0 {
+			e.unreserve(c)
+		} else if c.stirred.In(&e.classes.stirred) {
+			e.classes.stir(c)
+		}
 	}
 }
 
@@ -165,6 +181,9 @@ func (e *Engine) place(r *entry) {
 	}
 	if r.State == run.Pending && r.parent != nil && r.parent.State == run.Paused {
 		e.setState(r, run.Paused, pausedWithParent)
+	}
+	if r.node != nil && r.node.StartWithin > 0 && r.fresh() {
+		e.deadlines.Push(&r.extras().deadline, r.startBy().UnixMicro(), int64(r.ID))
 	}
 	j := r.job
 	early := r.NotBefore.After(e.now.Wall)
@@ -191,23 +210,37 @@ func (e *Engine) place(r *entry) {
 	default:
 		// A run keeps its job's turn while it waits to retry.
 		e.takeTurn(r)
-		switch kind := r.kind(); {
+		switch {
 		case early:
 			r.parkUntil(&e.delayed, r.NotBefore)
 		case j.holds(r):
 			r.park(&j.held)
-		case kind == run.Task || kind == run.Callback:
-			e.enqueue(r)
 		default:
-			r.parkDue(&e.starting)
+			e.letStart(r)
 		}
 	}
 }
+
+// letStart lets a run that is due and has its job's turn ask for what it needs to start.
+func (e *Engine) letStart(r *entry) {
+	switch kind, err := r.kind(), e.evaluateKeys(r); {
+	case err != nil:
+		r.Reason = err.Error()
+		r.parkDue(&e.broken)
+	case kind == run.Task || kind == run.Callback:
+		e.enqueue(r)
+	case !e.lineUp(r, nil, 0):
+		r.parkDue(&e.starting)
+	}
+}
+
+func (e *Engine) failBroken(r *entry) { e.finish(r, run.Failed, r.Reason) }
 
 // finish ends a run that is not on a worker and has no unfinished child.
 func (e *Engine) finish(r *entry, state run.State, reason string) {
 	e.unpark(r)
 	e.clearWait(r)
+	e.releaseConcurrency(r)
 	r.FinishedAt, r.NotBefore, r.Checkpoint, r.Stopping = e.now.Wall, time.Time{}, nil, false
 	e.setState(r, state, reason)
 	j := r.job

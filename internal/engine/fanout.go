@@ -40,27 +40,21 @@ func (e *Engine) itemsOf(p *entry) (items []byte, ok bool) {
 	return items, err == nil
 }
 
-func (p *entry) audienceNeed() placement.Need {
-	return placement.NeedOf(p.Job.Namespace, &p.node.Item.Task)
+func (e *Engine) audienceNeed(p *entry) placement.Need {
+	return e.needOf(p.Job.Namespace, &p.node.Item.Task, p.node.Item.Capability(), false)
 }
 
 // audience names the workers that a broadcast goes to. While one of them may
 // be about to reconnect it names none, so that the broadcast misses nobody.
-func (e *Engine) audience(p *entry) (names []string) {
-	need := p.audienceNeed()
-	if e.expects(need) {
-		return nil
+func (e *Engine) audience(p *entry) []string {
+	if need := e.audienceNeed(p); !e.expects(need) {
+		return e.matching(need)
 	}
-	for _, w := range e.sortedWorkers() {
-		if placement.Judge(need, &w.Worker) == placement.Fits {
-			names = append(names, w.Spec.Name)
-		}
-	}
-	return names
+	return nil
 }
 
 func (e *Engine) awaitAudience(p *entry) {
-	if need := p.audienceNeed(); p.node.Item.NoWorker == job.NoWorkerFail && !e.expects(need) {
+	if need := e.audienceNeed(p); p.node.Item.NoWorker == job.NoWorkerFail && !e.expects(need) {
 		e.finish(p, run.Failed, e.describeUnmet(need)+" (no_worker: fail)")
 	} else {
 		p.park(&e.unheard)
@@ -88,8 +82,9 @@ func (e *Engine) spawnItem(p *entry) bool {
 }
 
 // countInWindow notes that a fan-out's child has joined the line for a slot.
+// One with a key of its own does not count, or it could hold up all the others.
 func (r *entry) countInWindow(c *class) {
-	if p := r.parent; p != nil && r.State == run.Pending && (p.kind() == run.ForEach || p.kind() == run.Shards) {
+	if p := r.parent; p != nil && r.State == run.Pending && !r.node.KeysVary() && (p.kind() == run.ForEach || p.kind() == run.Shards) {
 		r.queued = true
 		p.family.queued++
 		p.family.window = min(max(c.slots, narrowestWindow), widestWindow)

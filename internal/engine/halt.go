@@ -19,10 +19,6 @@ func (c *Halt) apply(e *Engine) {
 	}
 	e.halt = run.Reason(c.Reason)
 	e.turn.Changes.Halt = new(e.halt)
-	// No turn of a halt looks for the slots that it freed.
-	for _, class := range e.classes.byKey {
-		e.classes.stir(class)
-	}
 }
 
 // wentBack reports whether workers may know of things that the store has lost.

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -51,11 +50,7 @@ type jobState struct {
 func (e *Engine) job(key job.Key) *jobState {
 	j := e.jobs[key]
 	if j == nil {
-		sp := e.spaces[key.Namespace]
-		if sp == nil {
-			sp = &space{jobs: map[string]*jobState{}}
-			e.spaces[key.Namespace] = sp
-		}
+		sp := e.space(key.Namespace)
 		j = &jobState{Job: run.Job{Key: key}, space: sp, tie: e.nextTie()}
 		j.fire.Holder = j
 		e.jobs[key], sp.jobs[key.Name] = j, j
@@ -124,10 +119,9 @@ func (e *Engine) replaceWaiting(j *jobState) {
 // liveRuns returns a job's unfinished runs, oldest first.
 func (e *Engine) liveRuns(j *jobState) []*entry {
 	runs := make([]*entry, 0, j.live.Len())
-	for id := range j.live.Below(0) {
+	for id := range j.live.Rising() {
 		runs = append(runs, e.runs[id])
 	}
-	slices.Reverse(runs)
 	return runs
 }
 

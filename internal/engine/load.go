@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 	"time"
@@ -17,6 +18,7 @@ import (
 // earlier leader may have renewed it a moment ago.
 func Load(now Now, from *run.Snapshot, options Options) *Engine {
 	now.Wall = stamp(now.Wall)
+	options.Strategy, options.Ordering = cmp.Or(options.Strategy, job.SlotRatio), cmp.Or(options.Ordering, run.ByPriority)
 	e := &Engine{
 		options:   options,
 		random:    rand.New(rand.NewPCG(options.Seed, 0)), //nolint:gosec // jitter, which must repeat from a seed
@@ -29,11 +31,19 @@ func Load(now Now, from *run.Snapshot, options Options) *Engine {
 		workers:   map[string]*worker{},
 		sessions:  map[run.Session]*session{},
 		calendars: map[job.Key]*job.Calendar{},
+		lines:     map[lineKey]*line{},
+		limiters:  map[run.LimitKey]*limiter{},
 		callbacks: map[run.ID]run.ID{},
 		followers: map[job.Key][]*jobState{},
 		classes:   classes{byKey: map[classKey]*class{}},
 	}
 	plans := compileVersions(from.Versions)
+	for _, settings := range from.Namespaces {
+		e.configure(settings)
+	}
+	for _, rate := range from.Rates {
+		e.loadRate(rate)
+	}
 	for _, stored := range from.Calendars {
 		// The jobs that use one which cannot be read say so.
 		if c, err := job.DecodeCalendar(stored.Definition); err == nil {
@@ -71,6 +81,7 @@ func (e *Engine) loadRuns(from *run.Snapshot, plans versions) {
 	// Runs that have begun take their job's turn before those that have not.
 	for _, r := range entries {
 		if r.family != nil {
+			e.holdConcurrency(r)
 			e.ready(r)
 		}
 		if r.lag() != "" {
@@ -134,8 +145,8 @@ func nodeOf(flow *run.Flow, plan *expr.Plan, parent *entry) *expr.Node {
 }
 
 func (e *Engine) loadAttempt(r *entry) {
-	latest := r.Latest()
-	s := e.session(latest.Session, latest.Worker)
+	a := r.Latest()
+	s := e.session(a.Session, a.Worker)
 	r.inherited = true
 	e.takeTurn(r)
 	e.hold(s, r)
@@ -171,6 +182,13 @@ func (v versions) of(key job.Key, number int32) compiled {
 		return c
 	}
 	return compiled{err: errors.New("its definition is missing from the database")}
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 func earliest(a, b time.Time) time.Time {

@@ -17,7 +17,9 @@ const quantum = 500
 
 // begin starts a run that needs no slot to start: a parent, a wait or a watcher.
 func (e *Engine) begin(r *entry) {
+	e.unpark(r)
 	if !r.kind().IsParent() {
+		r.disarm()
 		e.beginWait(r)
 		return
 	}
@@ -25,6 +27,9 @@ func (e *Engine) begin(r *entry) {
 	if !ok {
 		return
 	}
+	r.disarm()
+	e.holdConcurrency(r)
+	e.countStart(r)
 	flow := r.EditFlow()
 	flow.Items, flow.BeganAt, r.NotBefore = items, e.now.Wall, time.Time{}
 	if timeout := r.node.Timeout; timeout != nil {
@@ -106,7 +111,7 @@ func (e *Engine) spawnNext(p *entry) bool {
 // childOf drafts a child of p.
 func childOf(p *run.Run, name string, index int) *run.Run {
 	above := p.Flowing()
-	return &run.Run{CreatedBy: p.CreatedBy, ScheduledAt: p.ScheduledAt, Flow: &run.Flow{
+	return &run.Run{CreatedBy: p.CreatedBy, ScheduledAt: p.ScheduledAt, Claims: p.Claims.Inherited(), Flow: &run.Flow{
 		Parent: p.ID, Root: cmp.Or(above.Root, p.ID), Name: name, Path: run.JoinPath(above.Path, name), Index: int32(index),
 	}}
 }
@@ -242,8 +247,18 @@ func (e *Engine) armDeadline(r *entry) {
 	}
 }
 
-// timeOut deals with a parent or a wait that has outlasted its timeout.
+func (r *entry) disarm() {
+	if r.extra != nil {
+		r.extra.deadline.Leave()
+	}
+}
+
+// timeOut deals with a run that has not started in time, or a parent or a wait that has outlasted its timeout.
 func (e *Engine) timeOut(r *entry) {
+	if r.fresh() {
+		e.finish(r, run.TimedOut, fmt.Sprintf("it did not start within %s (start_within): %s", r.node.StartWithin, e.reason(r)))
+		return
+	}
 	reason := "timed out after " + job.Duration(r.Flow.Deadline.Sub(r.Flow.BeganAt)).String()
 	switch handler := r.kind() == run.Task; {
 	case !handler && r.task().Timeout.Is(job.TimeoutAlert):

@@ -28,10 +28,12 @@ func (e *Engine) reason(r *entry) string {
 		return fmt.Sprintf("this server cannot read version %d of job %s; a newer gridjob may", r.Version, j.Key.Name)
 	case r.State == run.Deferred:
 		return e.waitReason(r)
-	case r.parked.In(&e.starting):
+	case r.parked.In(&e.broken):
+		return r.Reason
+	case r.parked.In(&e.starting), r.parked.In(&e.released):
 		return "about to begin"
 	case r.parked.In(&e.unheard):
-		return e.describeUnmet(r.audienceNeed())
+		return e.describeUnmet(e.audienceNeed(r))
 	case r.parked.In(&e.delayed) && r.kind() == run.Watcher:
 		return fmt.Sprintf("starts again in %s, after: %s", roughly(r.NotBefore.Sub(e.now.Wall)), r.Reason)
 	case r.parked.In(&e.delayed) && r.fresh():
@@ -47,12 +49,52 @@ func (e *Engine) reason(r *entry) string {
 	}
 }
 
-// lineReason says why a run that is in line for a slot has none.
-func (e *Engine) lineReason(r *entry) string {
-	if e.halt != "" {
-		return "dispatch is paused: " + e.halt
+// waitsFor returns the class that a run is in or in line for, and the limit
+// that holds it back, if one does. A lack of any worker comes before a limit.
+func (r *entry) waitsFor() (c *class, limit bound, limited bool) {
+	if r.extra == nil || r.extra.line == nil {
+		return r.class, bound{}, false
 	}
-	return e.classReason(e.classOf(r))
+	c = r.extra.line.key.class
+	limit, limited = r.extra.line.blocker()
+	return c, limit, limited && (c == nil || len(c.workers) > 0)
+}
+
+// lineReason says why a run that is ready has not started.
+func (e *Engine) lineReason(r *entry) string {
+	switch c, limit, limited := r.waitsFor(); {
+	case limited:
+		return e.boundReason(limit)
+	case c == nil:
+		return "about to begin"
+	case e.halt != "":
+		return "dispatch is paused: " + e.halt
+	case len(c.workers) > 0 && c.overQuota():
+		return quotaReason(c)
+	case c.evictions > 0:
+		return "waiting for preempted runs of lower priority to stop"
+	default:
+		return e.classReason(c)
+	}
+}
+
+func (e *Engine) boundReason(b bound) string {
+	l := b.limiter
+	taken, most := b.inUse()
+	if l.Key.Per == 0 {
+		return fmt.Sprintf("the concurrency key %q is at its limit, with %d of %d going", l.Key.Key, taken, most)
+	}
+	return fmt.Sprintf("the rate key %q is at its limit of %d starts in %s; the next is allowed in %s",
+		l.Key.Key, most, job.Duration(l.Key.Per), roughly(l.freesAt().Sub(e.now.Wall)))
+}
+
+func quotaReason(c *class) string {
+	sp := c.space
+	if name, _ := c.exceeded(); name != "" {
+		return fmt.Sprintf("it needs %s=%s, and namespace %s is using %s of its quota of %s",
+			name, name.Format(c.need.Resources[name]), sp.Name, name.Format(sp.used[name]), name.Format(sp.Quota[name]))
+	}
+	return fmt.Sprintf("namespace %s is at its quota of %d running", sp.Name, sp.MaxRunning)
 }
 
 func parentReason(p *entry) string {
@@ -124,6 +166,11 @@ func (e *Engine) describeClass(c *class) string {
 	room := "a free slot"
 	if c.need.Triggerer {
 		room = "free capacity"
+	} else if len(c.need.Resources) > 0 {
+		room += " with " + c.need.Resources.String()
+	}
+	if c.key.routed && len(c.workers) == 1 {
+		return fmt.Sprintf("waiting for %s on worker %s, which its routing_key belongs to", room, c.workers[0].Spec.Name)
 	}
 	switch len(c.workers) {
 	case 0:

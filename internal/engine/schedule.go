@@ -178,7 +178,8 @@ func (e *Engine) followClockBack() {
 		e.touchJob(j)
 		e.arm(j)
 	}
-	for _, r := range slices.Collect(e.delayed.All()) {
+	e.bringRatesBack()
+	for _, r := range slices.SortedFunc(e.delayed.All(), byID) {
 		if e.retrySetAhead(r) {
 			e.place(r)
 		}

@@ -27,6 +27,15 @@ type session struct {
 	// attempts holds the runs whose live attempt is the session's. Slots in use
 	// are its length, never a counter.
 	attempts map[run.ID]*entry
+	// These count its attempts in other ways.
+	used       job.Resources
+	byPriority map[int]int
+	shares     map[*space]*share
+	// contests counts the times that namespaces have competed for it.
+	contests int64
+	// evictable holds the preemptible attempts by priority, and evicting counts those that are being stopped.
+	evictable queue.Heap[*entry]
+	evicting  int
 	// heard is a time after which no lease of a disconnected session was renewed.
 	heard time.Duration
 	// lease is set for the first of its attempts to run out, at leaseAt.
@@ -67,6 +76,7 @@ func (e *Engine) session(id run.Session, name string) *session {
 	s := e.sessions[id]
 	if s == nil {
 		s = &session{id: id, name: name, attempts: map[run.ID]*entry{}, heard: e.now.Mono, tie: e.nextTie()}
+		s.used, s.byPriority, s.shares = job.Resources{}, map[int]int{}, map[*space]*share{}
 		s.lease.Holder = s
 		e.sessions[id] = s
 	}
@@ -149,7 +159,7 @@ func (e *Engine) adopt(s *session, held []run.Ref) {
 		if r != nil {
 			arrived[r.ID] = true
 		}
-		if r == nil || r.Stopping {
+		if r == nil || r.Stopping || r.evicted() {
 			mail.Stops = append(mail.Stops, ref)
 		}
 	}
@@ -160,7 +170,7 @@ func (e *Engine) adopt(s *session, held []run.Ref) {
 			e.send(s, r)
 		case e.wentBack():
 			e.lose(s, r, false, "worker %s no longer has the attempt, whose end the database may have lost")
-		case r.State == run.Dispatched && !r.Stopping && r.node != nil:
+		case r.State == run.Dispatched && !r.Stopping && !r.evicted() && r.node != nil:
 			e.send(s, r)
 		default:
 			e.lose(s, r, r.State == run.Dispatched, "worker %s does not have the attempt")

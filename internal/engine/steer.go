@@ -106,7 +106,7 @@ func (e *Engine) stop(r *entry, as run.State, reason string) {
 		e.sendStop(r)
 		return
 	}
-	r.extras().deadline.Leave()
+	r.disarm()
 	e.setState(r, run.Running, reason)
 	e.place(r)
 	e.beginSweep(r)

@@ -31,6 +31,7 @@ type Item struct {
 	// Params are bound to Plan.
 	Params  []byte
 	StartAt time.Time
+	Claims  *run.Claims
 	// Key, when set, is the user's idempotency key, and Fingerprint that of Params.
 	Key         run.KeyName
 	Fingerprint []byte
@@ -141,13 +142,13 @@ func (s *Submit) judge(e *Engine, item *Item, taken bool, earlier []byte, room i
 // room returns how many more runs a namespace may have.
 func (e *Engine) room(namespace string) int {
 	if sp := e.spaces[namespace]; sp != nil {
-		return e.options.LiveLimit - sp.count
+		return e.liveLimit(sp) - sp.count
 	}
 	return e.options.LiveLimit
 }
 
 func (e *Engine) noRoom(namespace string) string {
-	return fmt.Sprintf("namespace %s is at its limit of %d unfinished runs (server --live-limit)", namespace, e.options.LiveLimit)
+	return fmt.Sprintf("namespace %s is at its limit of %d unfinished runs (gridjob namespace set --max-live)", namespace, e.liveLimit(e.space(namespace)))
 }
 
 func (s *Submit) start(e *Engine) {
@@ -170,7 +171,7 @@ func (s *Submit) start(e *Engine) {
 }
 
 func (s *Submit) create(e *Engine, item *Item) {
-	draft := &run.Run{CreatedBy: s.By, Params: item.Params, ScheduledAt: cmp.Or(item.ScheduledAt, item.StartAt, e.now.Wall), Flow: item.Flow}
+	draft := &run.Run{CreatedBy: s.By, Params: item.Params, ScheduledAt: cmp.Or(item.ScheduledAt, item.StartAt, e.now.Wall), Flow: item.Flow, Claims: item.Claims}
 	if !item.StartAt.IsZero() {
 		draft.NotBefore = stamp(item.StartAt)
 	}

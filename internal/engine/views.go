@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -190,12 +191,18 @@ type WorkerView struct {
 	State run.WorkerState
 	// Running counts the attempts that its latest session holds.
 	Running int
+	Used    job.Resources
+	// Load is nil before the first sample.
+	Load *run.Load
 }
 
 func (e *Engine) viewWorker(w *worker) WorkerView {
 	v := WorkerView{Worker: w.Worker, State: run.WorkerIdle}
 	if s := e.sessions[w.Session]; s != nil {
-		v.Running = len(s.attempts)
+		v.Running, v.Used = len(s.attempts), maps.Clone(s.used)
+	}
+	if w.Online && len(w.load.Samples) > 0 {
+		v.Load = new(w.load.Samples[0])
 	}
 	switch {
 	case !w.Online:
@@ -228,10 +235,12 @@ func (e *Engine) Workers() []WorkerView {
 	return views
 }
 
+func byName(a, b *worker) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) }
+
+// sortedWorkers returns every worker by name. The caller must not change the list.
 func (e *Engine) sortedWorkers() []*worker {
-	workers := make([]*worker, 0, len(e.workers))
-	for _, name := range slices.Sorted(maps.Keys(e.workers)) {
-		workers = append(workers, e.workers[name])
+	if e.roll == nil {
+		e.roll = slices.SortedFunc(maps.Values(e.workers), byName)
 	}
-	return workers
+	return e.roll
 }

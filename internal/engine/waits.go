@@ -80,10 +80,7 @@ func (e *Engine) endWait(r *entry, event []byte) {
 }
 
 func (e *Engine) clearWait(r *entry) {
-	if r.extra != nil {
-		r.extra.deadline.Leave()
-	}
-	if r.State == run.Deferred {
+	if r.disarm(); r.State == run.Deferred {
 		flow := r.EditFlow()
 		flow.Wait, flow.Deadline, r.NotBefore = nil, time.Time{}, time.Time{}
 	}

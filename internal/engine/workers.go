@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gridjob/gridjob/internal/engine/placement"
 	"github.com/gridjob/gridjob/internal/engine/queue"
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/refusal"
@@ -36,17 +37,23 @@ type worker struct {
 	absence queue.Ticket[*worker]
 	dirty   bool
 
-	// classes are the ones that it fits.
-	classes  []*class
-	lastUsed int64
-}
+	// classes are the ones that it fits, or is on standby for.
+	classes []*class
+	// reserved is the class that it saves up resources for, and claims those that it is preempting for.
+	reserved *class
+	claims   []*class
+	offered  bool
 
-func (w *worker) free() int { return w.Spec.Slots - len(w.session.attempts) }
+	// What the strategies go by.
+	lastUsed int64
+	pass     float64
+	load     placement.Load
+}
 
 func (e *Engine) addWorker(record run.Worker) *worker {
 	w := &worker{Worker: record, lastUsed: e.nextTie()}
 	w.absence.Holder = w
-	e.workers[w.Spec.Name] = w
+	e.workers[w.Spec.Name], e.roll = w, nil
 	return w
 }
 
@@ -133,6 +140,7 @@ func (e *Engine) expireAbsence(w *worker) {
 		e.goOffline(w, false)
 	case !w.Disabled && maps.Equal(w.Tags, w.Spec.Tags):
 		delete(e.workers, w.Spec.Name)
+		e.roll = nil
 		e.reconsider(w)
 		e.turn.Changes.Forgotten = append(e.turn.Changes.Forgotten, w.Spec.Name)
 	}

@@ -96,7 +96,9 @@ func (s *site) task(t *job.Task) inheritable {
 	applies := s.build(*t)
 	s.literal(t.Queue, "queue")
 	s.literalMap(t.TagFilter, "tag_filter")
+	s.literalMap(t.Prefer, "prefer")
 	s.checkApplies(t, applies)
+	s.checkSharing(t, applies)
 	return applies
 }
 
@@ -108,6 +110,7 @@ func (s *site) build(t job.Task) (applies inheritable) {
 		applies = inheritableBy(&t.Action)
 		s.inherit(applies)
 		s.action()
+		s.keys()
 		return applies
 	case s.depth == limit.Nesting:
 		s.fault(fmt.Errorf("steps and fan-outs are nested deeper than the limit of %d", limit.Nesting))
@@ -116,8 +119,10 @@ func (s *site) build(t job.Task) (applies inheritable) {
 		applies = s.graph()
 	default:
 		applies = s.fan()
+		n.Limits = job.Limits{}
 	}
 	s.inherit(applies &^ (passesEnv | passesRetry))
+	s.keys()
 	return applies
 }
 

@@ -18,8 +18,11 @@ const (
 	// passesPlacement stands for tag_filter, queue, no_worker, kill_grace and lost_after.
 	passesPlacement inheritable = 1 << iota
 	passesRetry
+	// passesEnv stands for user and network too.
 	passesEnv
-	everything = passesPlacement | passesRetry | passesEnv
+	// passesSharing stands for job.Sharing, but for the priority, which goes with placement.
+	passesSharing
+	everything = passesPlacement | passesRetry | passesEnv | passesSharing
 )
 
 // inheritableBy returns the fields that apply to an action other than steps.
@@ -27,8 +30,10 @@ func inheritableBy(a *job.Action) inheritable {
 	switch {
 	case a.Call != "", a.Wait != nil && a.Wait.Needs() == "":
 		return 0
-	case a.Wait != nil, a.HTTP != nil, a.Handler != "":
+	case a.Wait != nil:
 		return passesPlacement | passesRetry
+	case a.HTTP != nil, a.Handler != "":
+		return everything &^ passesEnv
 	}
 	return everything
 }
@@ -39,13 +44,15 @@ const mostInherited = 1_000_000
 
 // heritage is what a task has from itself and the tasks that enclose it.
 type heritage struct {
-	tagFilter job.Tags
-	queue     string
-	noWorker  job.NoWorker
-	retry     *job.Retry
-	killGrace *job.Duration
-	lostAfter job.Duration
-	env       map[string]string
+	tagFilter     job.Tags
+	queue         string
+	noWorker      job.NoWorker
+	retry         *job.Retry
+	killGrace     *job.Duration
+	lostAfter     job.Duration
+	sharing       job.Sharing
+	user, network string
+	env           map[string]string
 	// templates are the entries of env that hold expressions.
 	templates []*envTemplate
 }
@@ -68,6 +75,7 @@ func (s *site) bequeath(t *job.Task) heritage {
 	}
 	h.queue, h.noWorker = cmp.Or(t.Queue, h.queue), cmp.Or(t.NoWorker, h.noWorker)
 	h.killGrace, h.lostAfter = cmp.Or(t.KillGrace, h.killGrace), cmp.Or(t.LostAfter, h.lostAfter)
+	h.sharing, h.user, h.network = overlay(t.Sharing, h.sharing), cmp.Or(t.User, h.user), cmp.Or(t.Network, h.network)
 	if h.retry = cmp.Or(t.Retry, h.retry); h.retry != nil && h.retry.Max == 0 {
 		h.retry = nil
 	}
@@ -107,6 +115,7 @@ func (s *site) afford(copies int) bool {
 func (s *site) inherit(applies inheritable) {
 	n, h := s.node, s.heritage
 	n.Retry, n.Env = nil, nil
+	s.inheritSharing(applies)
 	if applies&passesPlacement != 0 {
 		n.TagFilter, n.Queue, n.NoWorker, n.KillGrace, n.LostAfter = h.tagFilter, h.queue, h.noWorker, h.killGrace, h.lostAfter
 	}

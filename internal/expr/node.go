@@ -34,10 +34,13 @@ type Node struct {
 	Reads []StepRef
 	// States are those for which a callback is made.
 	States []run.State
+	// FixedKeys holds those of its keys that have no expression.
+	FixedKeys run.Keys
 
 	index     map[string]int
 	condition *hole
 	fields    []field
+	keys      []keyField
 	// The templates of for_each, With and Outputs, which make JSON.
 	items, with, outputs *template
 	// fannedOver names the array params that an enclosing for_each reads.

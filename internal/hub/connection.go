@@ -92,7 +92,7 @@ func (c *connection) receive(stream Stream) {
 		if m.GetHeartbeat() != 0 {
 			c.renew(m.GetHeartbeat())
 		}
-		if m.GetLeaving() || len(m.GetStarts())+len(m.GetResults()) > 0 {
+		if m.GetLeaving() || m.GetLoad() != nil || len(m.GetStarts())+len(m.GetResults()) > 0 {
 			c.term.Post(readReport(c.session, m))
 		}
 	}

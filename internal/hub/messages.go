@@ -67,6 +67,9 @@ func assignment(a *engine.Assignment) (*pb.Assignment, error) {
 	if flow.Root != 0 {
 		m.Place = &pb.Place{Root: int64(flow.Root), Path: flow.Path, Item: scope.Item.JSON(), Index: int32(scope.Index), Count: int32(scope.Count)}
 	}
+	if action.IsProcess() {
+		m.Resources = wire.Amounts(node.Resources)
+	}
 	wire.SetAction(m, &action)
 	if action.Handler != "" {
 		return m, nil
@@ -80,8 +83,13 @@ func assignment(a *engine.Assignment) (*pb.Assignment, error) {
 }
 
 func readReport(session run.Session, m *pb.WorkerMessage) *engine.Report {
+	var load *run.Load
+	if m.GetLoad() != nil {
+		load = new(wire.FromLoad(m.GetLoad()))
+	}
 	return &engine.Report{
 		Session: session,
+		Load:    load,
 		Leaving: m.GetLeaving(),
 		Starts: wire.Map(m.GetStarts(), func(s *pb.Start) engine.Start {
 			return engine.Start{Ref: wire.FromRef(s), At: wire.FromMicros(s.GetAt())}

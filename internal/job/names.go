@@ -63,6 +63,16 @@ func (t Tags) Matches(have Tags) bool {
 	return true
 }
 
+// CountIn returns how many pairs of t have holds.
+func (t Tags) CountIn(have Tags) (n int) {
+	for k, want := range t {
+		if have.holds(k, want) {
+			n++
+		}
+	}
+	return n
+}
+
 // Missing returns the pairs of the filter t that have lacks.
 func (t Tags) Missing(have Tags) Tags {
 	missing := maps.Clone(t)

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -17,14 +19,25 @@ type Sharing struct {
 	Prefer    Tags      `json:"prefer,omitempty"`
 	Resources Resources `json:"resources,omitempty"`
 	// Priority is higher for what goes first.
-	Priority    int  `json:"priority,omitempty"`
-	Preemptible bool `json:"preemptible,omitempty"`
+	Priority    *int  `json:"priority,omitempty"`
+	Preemptible *bool `json:"preemptible,omitempty"`
 	// Strategy defaults to the server's.
 	Strategy Strategy `json:"strategy,omitempty"`
 	// RoutingKey and FairKey may hold expressions.
 	RoutingKey string `json:"routing_key,omitempty"`
 	FairKey    string `json:"fair_key,omitempty"`
 }
+
+// Rank returns Priority or its default.
+func (s *Sharing) Rank() int {
+	if s.Priority == nil {
+		return 0
+	}
+	return *s.Priority
+}
+
+// MayPreempt returns Preemptible or its default.
+func (s *Sharing) MayPreempt() bool { return s.Preemptible != nil && *s.Preemptible }
 
 // Limits hold a task back. Steps inherit none of them.
 type Limits struct {
@@ -127,6 +140,28 @@ func (r Resource) Format(amount int64) string {
 		}
 	}
 	return strconv.FormatInt(amount, 10)
+}
+
+// MarshalJSON writes the amounts as a job file does.
+func (rs Resources) MarshalJSON() ([]byte, error) {
+	spelled := make(map[Resource]string, len(rs))
+	for name, amount := range rs {
+		spelled[name] = name.Format(amount)
+	}
+	return json.Marshal(spelled)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (rs *Resources) UnmarshalJSON(text []byte) error {
+	var spelled map[Resource]string
+	err := json.Unmarshal(text, &spelled)
+	*rs = make(Resources, len(spelled))
+	for name, amount := range spelled {
+		var fault error
+		(*rs)[name], fault = name.Parse(amount)
+		err = errors.Join(err, fault)
+	}
+	return err
 }
 
 // Names returns the resources in order.

@@ -20,6 +20,7 @@ func taskFields(steps form[job.Steps]) []field[job.Task] {
 		[]field[job.Task]{newField("steps", steps, func(t *job.Task) *job.Steps { return &t.Steps }, "A graph of steps, by name.")},
 		embed(fanOutFields, func(t *job.Task) *job.FanOut { return &t.FanOut }),
 		settingFields,
+		sharingFields,
 	)
 }
 

@@ -21,6 +21,8 @@ const (
 	Name           = 128
 	Tag            = 256
 	IdempotencyKey = 256
+	// Key bounds a concurrency, rate, routing or fair key.
+	Key = 300
 	// Reason bounds the text that explains a state; longer text is cut.
 	Reason = 2048
 	// Message is the size at which a message on a worker's stream is closed and another begun.

@@ -12,11 +12,13 @@ type Changes struct {
 	// LastID is the greatest run id given out so far.
 	LastID ID
 	// Runs holds the new and changed runs, finished or not.
-	Runs      []*Run
-	Jobs      []*Job
-	Versions  []Version
-	Calendars []Calendar
-	Workers   []*Worker
+	Runs       []*Run
+	Jobs       []*Job
+	Versions   []Version
+	Calendars  []Calendar
+	Workers    []*Worker
+	Namespaces []Namespace
+	Rates      []Rate
 	// Forgotten names the workers to remove.
 	Forgotten []string
 	Keys      []Key
@@ -26,7 +28,7 @@ type Changes struct {
 
 // Empty reports whether there is nothing to commit.
 func (c *Changes) Empty() bool {
-	return len(c.Runs)+len(c.Jobs)+len(c.Versions)+len(c.Calendars)+len(c.Workers)+len(c.Forgotten)+len(c.Keys) == 0 && c.Halt == nil
+	return len(c.Runs)+len(c.Jobs)+len(c.Versions)+len(c.Calendars)+len(c.Namespaces)+len(c.Rates)+len(c.Workers)+len(c.Forgotten)+len(c.Keys) == 0 && c.Halt == nil
 }
 
 // Snapshot is what a new leader starts from.
@@ -37,9 +39,11 @@ type Snapshot struct {
 	// Runs holds the unfinished runs, by rising id.
 	Runs []*Run
 	// Children holds the finished children of the parents among Runs.
-	Children  []*Run
-	Calendars []Calendar
-	Jobs      []*Job
+	Children   []*Run
+	Namespaces []Namespace
+	Rates      []Rate
+	Calendars  []Calendar
+	Jobs       []*Job
 	// Versions holds each job's current version, and those that Runs began with.
 	Versions []Version
 	Workers  []*Worker

@@ -1,6 +1,11 @@
 package run
 
-import "github.com/gridjob/gridjob/internal/job"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gridjob/gridjob/internal/job"
+)
 
 // Namespace is a namespace's settings. One needs none to be used.
 type Namespace struct {
@@ -32,3 +37,11 @@ const (
 
 // Orderings lists them all.
 var Orderings = []Ordering{ByPriority, FIFO, Fair, Adaptive}
+
+// Check refuses an unknown ordering.
+func (o Ordering) Check() error {
+	if !slices.Contains(Orderings, o) {
+		return fmt.Errorf("the ordering must be one of %v, not %.40q", Orderings, o)
+	}
+	return nil
+}

@@ -119,6 +119,8 @@ type Run struct {
 
 	// Flow is nil for a run that is one plain action, which keeps those small.
 	Flow *Flow
+	// Claims is nil for most runs too.
+	Claims *Claims
 }
 
 // Latest returns the latest attempt, or the zero Attempt before the first.

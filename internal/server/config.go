@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
+	"slices"
 
 	"github.com/gridjob/gridjob/internal/dial"
 	"github.com/gridjob/gridjob/internal/job"
@@ -37,6 +38,9 @@ type Config struct {
 	MasterKey string
 	// TriggerQueues routes waits to triggerers by their run's queue.
 	TriggerQueues bool
+	// Strategy and Ordering are for the jobs and namespaces that name none.
+	Strategy job.Strategy
+	Ordering run.Ordering
 	// Jobs is a folder to apply at start. Jobs that have left it are removed.
 	Jobs string
 
@@ -64,6 +68,7 @@ func (c *Config) fillDefaults() {
 	c.LogLimit = cmp.Or(c.LogLimit, limit.DefaultLog)
 	c.LiveLimit = cmp.Or(c.LiveLimit, limit.DefaultLiveRuns)
 	c.NoWorker = c.NoWorker || c.DB != ""
+	c.Strategy, c.Ordering = cmp.Or(c.Strategy, job.SlotRatio), cmp.Or(c.Ordering, run.ByPriority)
 	c.Log = cmp.Or(c.Log, slog.Default())
 }
 
@@ -85,10 +90,12 @@ func (c *Config) check() error {
 		return refusal.Invalid.Errorf("--etcd and --advertise are for a cluster, which needs --db")
 	case c.DB != "" && c.AdminToken == "":
 		return refusal.Invalid.Errorf("the servers of a cluster must share a token: set GRIDJOB_ADMIN_TOKEN on each, to the same long random text")
+	case !slices.Contains(job.Strategies, c.Strategy):
+		return refusal.Invalid.Errorf("the strategy must be one of %v, not %q", job.Strategies, c.Strategy)
 	case c.LiveLimit < 0:
 		return refusal.Invalid.Errorf("the limit of unfinished runs cannot be negative")
 	}
-	return refusal.Invalid.Wrap(cmp.Or(c.builtInSpec().Check(), c.Backup.check()))
+	return refusal.Invalid.Wrap(cmp.Or(c.builtInSpec().Check(), c.Ordering.Check(), c.Backup.check()))
 }
 
 // tls returns nil without a certificate.

@@ -11,6 +11,7 @@ import (
 	"github.com/gridjob/gridjob/internal/api"
 	"github.com/gridjob/gridjob/internal/app/fleet"
 	"github.com/gridjob/gridjob/internal/app/jobs"
+	"github.com/gridjob/gridjob/internal/app/namespaces"
 	"github.com/gridjob/gridjob/internal/app/runs"
 	"github.com/gridjob/gridjob/internal/dial"
 	"github.com/gridjob/gridjob/internal/hub"
@@ -53,13 +54,14 @@ func (s *Server) urlWith(anyHost string) string {
 func (s *Server) serve(ctx context.Context) (err error) {
 	scheduler, logs := s.stores.scheduler, s.stores.logs
 	s.api = api.New(api.Config{
-		Auth:    s.tokens,
-		Runs:    &runs.Service{Leader: s.leader, Store: scheduler, Logs: logs, Webhooks: s.webhooks},
-		Jobs:    &jobs.Service{Leader: s.leader, Store: scheduler, Webhooks: s.webhooks},
-		Fleet:   &fleet.Service{Leader: s.leader, Store: scheduler, Logs: logs},
-		Servers: s.servers,
-		Hub:     &hub.Hub{Leader: s.leader, LogLimit: logs.Limit(), Log: s.cfg.Log},
-		Log:     s.cfg.Log,
+		Auth:       s.tokens,
+		Runs:       &runs.Service{Leader: s.leader, Store: scheduler, Logs: logs, Webhooks: s.webhooks},
+		Jobs:       &jobs.Service{Leader: s.leader, Store: scheduler, Webhooks: s.webhooks},
+		Fleet:      &fleet.Service{Leader: s.leader, Store: scheduler, Logs: logs},
+		Servers:    s.servers,
+		Namespaces: &namespaces.Service{Leader: s.leader},
+		Hub:        &hub.Hub{Leader: s.leader, LogLimit: logs.Limit(), Log: s.cfg.Log},
+		Log:        s.cfg.Log,
 	})
 	web := &http.Server{
 		Handler: s.api, Protocols: new(http.Protocols), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,

@@ -71,7 +71,7 @@ func (s *Server) openStores(ctx context.Context) (err error) {
 	if err := s.stores.migrate(ctx, s.cfg.LogLimit); err != nil {
 		return err
 	}
-	s.leader = leader.New(leader.Config{Store: s.stores.scheduler, Engine: engine.Options{LiveLimit: s.cfg.LiveLimit, TriggerQueues: s.cfg.TriggerQueues}, Log: s.cfg.Log})
+	s.leader = leader.New(leader.Config{Store: s.stores.scheduler, Engine: engine.Options{LiveLimit: s.cfg.LiveLimit, TriggerQueues: s.cfg.TriggerQueues, Strategy: s.cfg.Strategy, Ordering: s.cfg.Ordering}, Log: s.cfg.Log})
 	s.servers = &servers.Service{
 		Leader: s.leader, Store: s.stores.scheduler, Parts: s.stores.parts(),
 		Self: cluster.Member{URL: s.URL, Version: s.cfg.Version, StartedAt: time.Now()},

@@ -15,7 +15,7 @@ import (
 // earlier leader, so that nothing changes while it reads.
 func (s *Store) Load(ctx context.Context) (*Fence, *run.Snapshot, error) {
 	at, snapshot := new(Fence), new(run.Snapshot)
-	for _, step := range []func(context.Context, *Fence, *run.Snapshot) error{s.newEpoch, s.loadLive, s.loadChildren, s.loadJobs, s.loadCalendars, s.loadWorkers} {
+	for _, step := range []func(context.Context, *Fence, *run.Snapshot) error{s.newEpoch, s.loadLive, s.loadChildren, s.loadJobs, s.loadCalendars, s.loadWorkers, s.loadNamespaces, s.loadRates} {
 		if err := step(ctx, at, snapshot); err != nil {
 			return nil, nil, fmt.Errorf("loading the scheduler's state: %w", err)
 		}
@@ -102,26 +102,30 @@ func (s *Store) loadChildren(ctx context.Context, _ *Fence, into *run.Snapshot) 
 	return err
 }
 
-func (s *Store) loadCalendars(ctx context.Context, _ *Fence, into *run.Snapshot) error {
-	return s.db.Query(ctx, func(row sqldb.Row) error {
-		var c run.Calendar
-		var name string
-		err := row.Scan(&name, &c.Definition)
-		c.Key.Namespace, c.Key.Name, _ = strings.Cut(name, "/")
-		into.Calendars = append(into.Calendars, c)
-		return err
-	}, "SELECT name, definition FROM calendars ORDER BY name")
-}
-
-func (s *Store) loadWorkers(ctx context.Context, _ *Fence, into *run.Snapshot) error {
+// readRecords reads a table of names and records, in order.
+func (s *Store) readRecords(ctx context.Context, t *sqldb.Table, each func(name string, record []byte) error) error {
 	return s.db.Query(ctx, func(row sqldb.Row) error {
 		var name string
 		var record []byte
 		if err := row.Scan(&name, &record); err != nil {
 			return err
 		}
+		return each(name, record)
+	}, fmt.Sprintf("SELECT name, %s FROM %s ORDER BY name", t.Columns[1], t.Name))
+}
+
+func (s *Store) loadCalendars(ctx context.Context, _ *Fence, into *run.Snapshot) error {
+	return s.readRecords(ctx, calendarsTable, func(key string, definition []byte) error {
+		namespace, name, _ := strings.Cut(key, "/")
+		into.Calendars = append(into.Calendars, run.Calendar{Key: job.Key{Namespace: namespace, Name: name}, Definition: definition})
+		return nil
+	})
+}
+
+func (s *Store) loadWorkers(ctx context.Context, _ *Fence, into *run.Snapshot) error {
+	return s.readRecords(ctx, workersTable, func(name string, record []byte) error {
 		w, err := wire.DecodeWorker(name, record)
 		into.Workers = append(into.Workers, w)
 		return err
-	}, "SELECT name, record FROM workers ORDER BY name")
+	})
 }

@@ -25,6 +25,8 @@ var Schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
 	`CREATE INDEX children_by_state ON children (parent, state, id)`,
 	`CREATE INDEX children_by_name ON children (name, parent, id)`,
 
+	`CREATE TABLE namespaces (name {name}, record {bytes}, PRIMARY KEY (name))`,
+	`CREATE TABLE rates (name {key}, record {bytes}, PRIMARY KEY (name))`,
 	`CREATE TABLE calendars (name {key}, definition {bytes}, PRIMARY KEY (name))`,
 
 	`CREATE TABLE submit_keys (name {key}, expires_at {int}, record {bytes}, PRIMARY KEY (name))`,
@@ -32,14 +34,16 @@ var Schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
 }}}
 
 var (
-	jobsTable      = &sqldb.Table{Name: "jobs", Key: 2, Columns: []string{"namespace", "name", "version", "record"}}
-	versionsTable  = &sqldb.Table{Name: "job_versions", Key: 3, Columns: []string{"namespace", "name", "version", "applied_at", "applied_by", "definition"}}
-	workersTable   = &sqldb.Table{Name: "workers", Key: 1, Columns: []string{"name", "record"}}
-	liveTable      = &sqldb.Table{Name: "live", Key: 1, Columns: []string{"id", "pack"}, Churn: true}
-	historyTable   = &sqldb.Table{Name: "history", Key: 1, Columns: []string{"id", "namespace", "job", "state", "record"}}
-	childrenTable  = &sqldb.Table{Name: "children", Key: 1, Columns: []string{"id", "parent", "name", "state", "record"}}
-	calendarsTable = &sqldb.Table{Name: "calendars", Key: 1, Columns: []string{"name", "definition"}}
-	keysTable      = &sqldb.Table{Name: "submit_keys", Key: 1, Columns: []string{"name", "expires_at", "record"}}
+	jobsTable       = &sqldb.Table{Name: "jobs", Key: 2, Columns: []string{"namespace", "name", "version", "record"}}
+	versionsTable   = &sqldb.Table{Name: "job_versions", Key: 3, Columns: []string{"namespace", "name", "version", "applied_at", "applied_by", "definition"}}
+	workersTable    = &sqldb.Table{Name: "workers", Key: 1, Columns: []string{"name", "record"}}
+	liveTable       = &sqldb.Table{Name: "live", Key: 1, Columns: []string{"id", "pack"}, Churn: true}
+	historyTable    = &sqldb.Table{Name: "history", Key: 1, Columns: []string{"id", "namespace", "job", "state", "record"}}
+	childrenTable   = &sqldb.Table{Name: "children", Key: 1, Columns: []string{"id", "parent", "name", "state", "record"}}
+	calendarsTable  = &sqldb.Table{Name: "calendars", Key: 1, Columns: []string{"name", "definition"}}
+	namespacesTable = &sqldb.Table{Name: "namespaces", Key: 1, Columns: []string{"name", "record"}}
+	ratesTable      = &sqldb.Table{Name: "rates", Key: 1, Columns: []string{"name", "record"}, Churn: true}
+	keysTable       = &sqldb.Table{Name: "submit_keys", Key: 1, Columns: []string{"name", "expires_at", "record"}}
 
 	historyByState  = &sqldb.Index{Table: "history", Name: "history_by_state", Columns: []string{"namespace", "state", "id"}}
 	historyByJob    = &sqldb.Index{Table: "history", Name: "history_by_job", Columns: []string{"job", "namespace", "state", "id"}}

@@ -27,7 +27,8 @@ func Open(ctx context.Context, db *sqldb.DB) (*Store, error) {
 func (s *Store) Commit(ctx context.Context, at *Fence, c *run.Changes) error {
 	var b sqldb.Batch
 	at.advance(&b, c)
-	err := errors.Join(s.writeLive(ctx, &b, at, c.Runs), writeHistory(&b, c.Runs), writeJobs(&b, c), writeWorkers(&b, c), writeKeys(&b, c.Keys))
+	err := errors.Join(s.writeLive(ctx, &b, at, c.Runs), writeHistory(&b, c.Runs), writeJobs(&b, c), writeWorkers(&b, c),
+		writeNamespaces(&b, c.Namespaces), writeRates(&b, c.Rates), writeKeys(&b, c.Keys))
 	if err != nil {
 		return err
 	}

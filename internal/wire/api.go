@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -31,7 +32,12 @@ func Run(r *run.Run, payloads Payloads) *pb.Run {
 		Kind: flow.Kind.String(), ParentId: RunID(flow.Parent), RootId: RunID(flow.Root), Path: flow.Path, RetryOf: RunID(flow.Redoes), KeptFrom: RunID(flow.Kept),
 		Metrics: r.Metrics, Overdue: r.Overdue, SkippedInstants: r.Instants,
 		Attempts: Map(r.Attempts, func(a run.Attempt) *pb.Attempt {
+			var cpuTime *durationpb.Duration
+			if a.Usage.CPUTime > 0 {
+				cpuTime = durationpb.New(a.Usage.CPUTime)
+			}
 			return &pb.Attempt{
+				PeakMemoryBytes: a.Usage.PeakMemory, CpuTime: cpuTime,
 				Number: a.Number, Worker: a.Worker, StartedAt: Timestamp(a.StartedAt), FinishedAt: Timestamp(a.FinishedAt),
 				Outcome: a.Outcome.String(), ExitCode: exitCode(a.ExitCode), Error: a.Error,
 			}
@@ -81,5 +87,7 @@ func Worker(w *run.Worker, state run.WorkerState, running int) *pb.Worker {
 		Kind: kind, Name: w.Spec.Name, State: string(state), Slots: int32(w.Spec.Slots), Running: int32(running), Tags: w.Tags,
 		Queues: w.Spec.Queues, Namespaces: w.Spec.Namespaces, Capabilities: retype[string](w.Spec.Capabilities),
 		Exclusive: w.Spec.Exclusive, Version: w.Spec.Version, Since: Timestamp(w.Since),
+		Resources: Spelled(w.Spec.Resources), Enforces: retype[string](w.Spec.Enforces), Weight: int32(max(w.Spec.Weight, 1)),
+		ReservedSlots: int32(w.Spec.ReservedSlots), ReservedPriority: int32(w.Spec.ReservedPriority),
 	}
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,12 +24,13 @@ func AppendRun(buf []byte, r *run.Run) ([]byte, error) {
 		Reason: r.Reason, CreatedBy: r.CreatedBy,
 		CreatedAt: Micros(r.CreatedAt), ScheduledAt: Micros(r.ScheduledAt), NotBefore: Micros(r.NotBefore), FinishedAt: Micros(r.FinishedAt),
 		Definition: r.Definition, Params: r.Params, Outputs: r.Outputs, Checkpoint: r.Checkpoint,
-		Metrics: r.Metrics, Instants: r.Instants, Flow: flow,
+		Metrics: r.Metrics, Instants: r.Instants, Flow: flow, Claims: encodeClaims(r.Claims),
 		Attempts: Map(r.Attempts, func(a run.Attempt) *record.Attempt {
 			return &record.Attempt{
 				Number: a.Number, Worker: a.Worker, Session: string(a.Session),
 				StartedAt: Micros(a.StartedAt), FinishedAt: Micros(a.FinishedAt),
 				Outcome: uint32(a.Outcome), ExitCode: a.ExitCode, Error: a.Error, Saves: a.Saves,
+				PeakMemory: a.Usage.PeakMemory, CpuTime: int64(a.Usage.CPUTime),
 			}
 		}),
 	})
@@ -50,12 +52,13 @@ func DecodeRun(stored []byte) (*run.Run, error) {
 		Reason: m.Reason, CreatedBy: m.CreatedBy,
 		CreatedAt: FromMicros(m.CreatedAt), ScheduledAt: FromMicros(m.ScheduledAt), NotBefore: FromMicros(m.NotBefore), FinishedAt: FromMicros(m.FinishedAt),
 		Definition: m.Definition, Params: m.Params, Outputs: m.Outputs, Checkpoint: m.Checkpoint,
-		Metrics: m.Metrics, Instants: m.Instants, Flow: flow,
+		Metrics: m.Metrics, Instants: m.Instants, Flow: flow, Claims: decodeClaims(m.Claims),
 		Attempts: Map(m.Attempts, func(a *record.Attempt) run.Attempt {
 			return run.Attempt{
 				Number: a.Number, Worker: a.Worker, Session: run.Session(a.Session),
 				StartedAt: FromMicros(a.StartedAt), FinishedAt: FromMicros(a.FinishedAt),
 				Outcome: run.Outcome(a.Outcome), ExitCode: a.ExitCode, Error: a.Error, Saves: a.Saves,
+				Usage: run.Usage{PeakMemory: a.PeakMemory, CPUTime: time.Duration(a.CpuTime)},
 			}
 		}),
 	}, nil
@@ -124,6 +127,8 @@ func EncodeWorker(w *run.Worker) ([]byte, error) {
 	return proto.Marshal(&record.Worker{
 		Session: string(w.Session), Slots: int32(w.Spec.Slots), DeclaredTags: w.Spec.Tags, Queues: w.Spec.Queues,
 		Namespaces: w.Spec.Namespaces, Capabilities: retype[string](w.Spec.Capabilities), Exclusive: w.Spec.Exclusive, Version: w.Spec.Version, Triggerer: w.Spec.Triggerer,
+		Resources: Amounts(w.Spec.Resources), Enforces: retype[string](w.Spec.Enforces), Weight: int32(w.Spec.Weight),
+		ReservedSlots: int32(w.Spec.ReservedSlots), ReservedPriority: int32(w.Spec.ReservedPriority),
 		Tags: w.Tags, Drained: w.Drained, Disabled: w.Disabled, Online: w.Online, Since: Micros(w.Since),
 	})
 }
@@ -138,6 +143,8 @@ func DecodeWorker(name string, stored []byte) (*run.Worker, error) {
 		Spec: run.WorkerSpec{
 			Name: name, Slots: int(m.Slots), Tags: m.DeclaredTags, Queues: m.Queues, Namespaces: m.Namespaces,
 			Capabilities: retype[job.Capability](m.Capabilities), Exclusive: m.Exclusive, Version: m.Version, Triggerer: m.Triggerer,
+			Resources: FromAmounts(m.Resources), Enforces: retype[job.Enforcement](m.Enforces), Weight: int(m.Weight),
+			ReservedSlots: int(m.ReservedSlots), ReservedPriority: int(m.ReservedPriority),
 		},
 		Session: run.Session(m.Session), Tags: m.Tags, Drained: m.Drained, Disabled: m.Disabled, Online: m.Online, Since: FromMicros(m.Since),
 	}, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/leader"
 	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/refusal"
@@ -84,6 +85,24 @@ func (s *Service) list(ctx context.Context, f run.Filter) (page []*run.Run, next
 		page, size = append(page, r), size+len(r.Params)+len(r.Outputs)
 	}
 	return page, floor, nil
+}
+
+// RecentFires returns the runs that a job's schedule made most recently, newest
+// first. It looks only so far back through runs that were started otherwise.
+func (s *Service) RecentFires(ctx context.Context, key job.Key) (fires []*run.Run, err error) {
+	const wanted, mostPages = 10, 20
+	f := run.Filter{Namespace: key.Namespace, Job: key.Name, Limit: 100}
+	for range mostPages {
+		var page []*run.Run
+		if page, f.Before, err = s.list(ctx, f); err != nil {
+			return nil, err
+		}
+		fires = append(fires, slices.DeleteFunc(page, func(r *run.Run) bool { return r.CreatedBy != run.ByScheduler || r.Flowing().Parent != 0 })...)
+		if len(fires) >= wanted || f.Before == 0 {
+			break
+		}
+	}
+	return fires[:min(len(fires), wanted)], nil
 }
 
 // Wait returns a run once it has ended, or as it stands after patience.

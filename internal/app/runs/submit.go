@@ -35,6 +35,8 @@ type Spec struct {
 	Params          []byte
 	IdempotencyKey  string
 	StartAt         time.Time
+	// Priority, when set, replaces the job's.
+	Priority *int32
 	// Err is set if the transport could not read the spec.
 	Err error
 }
@@ -108,6 +110,12 @@ func (p *planner) prepare(item *engine.Item, spec *Spec) (err error) {
 	}
 	if p.err != nil {
 		return p.err
+	}
+	if priority := spec.Priority; priority != nil {
+		if *priority < -limit.Priority || *priority > limit.Priority {
+			return fmt.Errorf("the priority must be between -%d and %[1]d", limit.Priority)
+		}
+		item.Claims = &run.Claims{Priority: priority}
 	}
 	item.Plan, item.StartAt = p.plan, spec.StartAt
 	if item.Params, err = p.plan.Bind(spec.Params); err != nil {

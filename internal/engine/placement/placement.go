@@ -4,6 +4,7 @@ package placement
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,19 +18,32 @@ type Need struct {
 	Queue      string
 	Capability job.Capability
 	Filter     job.Tags
+	// Resources are reserved, and Requires is what the worker must enforce.
+	Resources job.Resources
+	Requires  []job.Enforcement
 	// Triggerer is set for what a triggerer takes, and Worker for what only one worker may.
 	Triggerer bool
 	Worker    string
 }
 
-// NeedOf returns what a task of a namespace needs.
-func NeedOf(namespace string, t *job.Task) Need {
-	return Need{Namespace: namespace, Queue: t.QueueName(), Capability: t.Needs(), Filter: t.TagFilter}
-}
-
 // Key is equal for equal needs.
 func (n Need) Key() string {
-	return strings.Join(append([]string{n.Namespace, n.Queue, string(n.Capability), n.Worker}, n.Filter.Pairs()...), "\x00")
+	parts := slices.Concat([]string{n.Namespace, n.Queue, string(n.Capability), n.Worker}, n.Filter.Pairs(), []string{""}, n.Resources.Pairs())
+	for _, e := range n.Requires {
+		parts = append(parts, string(e))
+	}
+	return strings.Join(parts, "\x00")
+}
+
+// Lacks returns the resources that the need has more of than there is.
+func (n Need) Lacks(capacity, used job.Resources) job.Resources {
+	lacking := maps.Clone(n.Resources)
+	maps.DeleteFunc(lacking, func(name job.Resource, amount int64) bool { return used[name]+amount <= capacity[name] })
+	return lacking
+}
+
+func (n Need) unenforced(w *run.Worker) int {
+	return slices.IndexFunc(n.Requires, func(e job.Enforcement) bool { return !slices.Contains(w.Spec.Enforces, e) })
 }
 
 // String names what sets the need apart from the default.
@@ -43,6 +57,12 @@ func (n Need) String() string {
 	}
 	if function := n.Registered(); function != "" {
 		parts = append(parts, function)
+	}
+	if len(n.Resources) > 0 {
+		parts = append(parts, "resources "+n.Resources.String())
+	}
+	for _, e := range n.Requires {
+		parts = append(parts, "its "+string(e)+" setting")
 	}
 	if n.Worker != "" {
 		parts = append(parts, "the name "+n.Worker)
@@ -83,6 +103,8 @@ const (
 	WrongQueue
 	LacksTags
 	Exclusive
+	TooSmall
+	CannotEnforce
 	Disabled
 	Draining
 	Offline
@@ -104,6 +126,10 @@ func Judge(n Need, w *run.Worker) Verdict {
 		return LacksTags
 	case w.Spec.Exclusive && len(n.Filter) == 0:
 		return Exclusive
+	case len(n.Resources) > 0 && len(n.Lacks(w.Spec.Resources, nil)) > 0:
+		return TooSmall
+	case n.unenforced(w) >= 0:
+		return CannotEnforce
 	case w.Disabled:
 		return Disabled
 	case w.Drained:
@@ -133,6 +159,14 @@ func (v Verdict) Say(n Need, w *run.Worker) string {
 		return fmt.Sprintf("lacks %s", n.Filter.Missing(w.Tags))
 	case Exclusive:
 		return "is exclusive, and the run has no tag_filter"
+	case TooSmall:
+		name := n.Lacks(w.Spec.Resources, nil).Names()[0]
+		if w.Spec.Resources[name] == 0 {
+			return "has no " + string(name)
+		}
+		return fmt.Sprintf("has less %s than %s", name, name.Format(n.Resources[name]))
+	case CannotEnforce:
+		return "cannot enforce " + string(n.Requires[n.unenforced(w)])
 	case Disabled:
 		return "is disabled"
 	case Draining:

@@ -34,6 +34,9 @@ func (t *Ticket[T]) In(h *Heap[T]) bool { return t.heap == h }
 // Queued reports whether the ticket is in any heap.
 func (t *Ticket[T]) Queued() bool { return t.heap != nil }
 
+// Rank returns the rank of a ticket that is in a heap.
+func (t *Ticket[T]) Rank() int64 { return t.heap.nodes[t.index].rank }
+
 // Leave takes the ticket out of its heap, if it is in one.
 func (t *Ticket[T]) Leave() {
 	h := t.heap
@@ -87,6 +90,21 @@ func (h *Heap[T]) All() iter.Seq[T] {
 			}
 		}
 	}
+}
+
+// Count returns how many members' keys pass a test.
+func (h *Heap[T]) Count(passes func(rank, tie int64) bool) (n int) {
+	for i := range h.nodes {
+		if passes(h.nodes[i].rank, h.nodes[i].tie) {
+			n++
+		}
+	}
+	return n
+}
+
+// Ahead counts the members that come before a ticket which is in the heap.
+func (h *Heap[T]) Ahead(t *Ticket[T]) int {
+	return h.Count(func(rank, tie int64) bool { return (&node[T]{rank: rank, tie: tie}).before(&h.nodes[t.index]) })
 }
 
 // settle puts n where it belongs, starting from the vacant position i.

@@ -49,6 +49,17 @@ func (r *Roster) Below(before run.ID) iter.Seq[run.ID] {
 	}
 }
 
+// Rising yields the ids, least first. The roster must not change meanwhile.
+func (r *Roster) Rising() iter.Seq[run.ID] {
+	return func(yield func(run.ID) bool) {
+		for _, id := range r.ids {
+			if id > 0 && !yield(id) {
+				return
+			}
+		}
+	}
+}
+
 func (r *Roster) search(id run.ID) int {
 	i, _ := slices.BinarySearchFunc(r.ids, id, func(have, want run.ID) int { return int(max(have, -have) - want) })
 	return i

@@ -703,7 +703,9 @@ type JobChange struct {
 	Diff      string                   `protobuf:"bytes,9,opt,name=diff,proto3" json:"diff,omitempty"`
 	NextFires []*timestamppb.Timestamp `protobuf:"bytes,10,rep,name=next_fires,json=nextFires,proto3" json:"next_fires,omitempty"`
 	// job or calendar.
-	Kind          string `protobuf:"bytes,11,opt,name=kind,proto3" json:"kind,omitempty"`
+	Kind string `protobuf:"bytes,11,opt,name=kind,proto3" json:"kind,omitempty"`
+	// In a dry run: where the job's tasks could run today.
+	Reach         []*Reach `protobuf:"bytes,12,rep,name=reach,proto3" json:"reach,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -815,6 +817,171 @@ func (x *JobChange) GetKind() string {
 	return ""
 }
 
+func (x *JobChange) GetReach() []*Reach {
+	if x != nil {
+		return x.Reach
+	}
+	return nil
+}
+
+// Where some of a job's tasks could run.
+type Reach struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that need the same; none for a job of one action.
+	Steps []string `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The first ten that match, and how many do.
+	Workers  []string `protobuf:"bytes,2,rep,name=workers,proto3" json:"workers,omitempty"`
+	Matching int32    `protobuf:"varint,3,opt,name=matching,proto3" json:"matching,omitempty"`
+	// Why none does, and commands that would mend that.
+	Nowhere       string   `protobuf:"bytes,4,opt,name=nowhere,proto3" json:"nowhere,omitempty"`
+	Fixes         []string `protobuf:"bytes,5,rep,name=fixes,proto3" json:"fixes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reach) Reset() {
+	*x = Reach{}
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reach) ProtoMessage() {}
+
+func (x *Reach) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reach.ProtoReflect.Descriptor instead.
+func (*Reach) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Reach) GetSteps() []string {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Reach) GetWorkers() []string {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
+}
+
+func (x *Reach) GetMatching() int32 {
+	if x != nil {
+		return x.Matching
+	}
+	return 0
+}
+
+func (x *Reach) GetNowhere() string {
+	if x != nil {
+		return x.Nowhere
+	}
+	return ""
+}
+
+func (x *Reach) GetFixes() []string {
+	if x != nil {
+		return x.Fixes
+	}
+	return nil
+}
+
+// Why a job is, or is not, running.
+type JobExplanation struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Reason  string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Details []string               `protobuf:"bytes,2,rep,name=details,proto3" json:"details,omitempty"`
+	Fixes   []string               `protobuf:"bytes,3,rep,name=fixes,proto3" json:"fixes,omitempty"`
+	// The runs of its latest due instants, newest first. A skipped one may stand for several.
+	Instants      []*Run `protobuf:"bytes,4,rep,name=instants,proto3" json:"instants,omitempty"`
+	Zone          string `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobExplanation) Reset() {
+	*x = JobExplanation{}
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobExplanation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobExplanation) ProtoMessage() {}
+
+func (x *JobExplanation) ProtoReflect() protoreflect.Message {
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobExplanation.ProtoReflect.Descriptor instead.
+func (*JobExplanation) Descriptor() ([]byte, []int) {
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *JobExplanation) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *JobExplanation) GetDetails() []string {
+	if x != nil {
+		return x.Details
+	}
+	return nil
+}
+
+func (x *JobExplanation) GetFixes() []string {
+	if x != nil {
+		return x.Fixes
+	}
+	return nil
+}
+
+func (x *JobExplanation) GetInstants() []*Run {
+	if x != nil {
+		return x.Instants
+	}
+	return nil
+}
+
+func (x *JobExplanation) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
 type JobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -825,7 +992,7 @@ type JobRequest struct {
 
 func (x *JobRequest) Reset() {
 	*x = JobRequest{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[10]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +1004,7 @@ func (x *JobRequest) String() string {
 func (*JobRequest) ProtoMessage() {}
 
 func (x *JobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[10]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +1017,7 @@ func (x *JobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRequest.ProtoReflect.Descriptor instead.
 func (*JobRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{10}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *JobRequest) GetNamespace() string {
@@ -879,7 +1046,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[11]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1058,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[11]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1071,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{11}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListJobsRequest) GetNamespace() string {
@@ -939,7 +1106,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[12]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1118,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[12]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1131,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{12}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -994,7 +1161,7 @@ type ListJobVersionsRequest struct {
 
 func (x *ListJobVersionsRequest) Reset() {
 	*x = ListJobVersionsRequest{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[13]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1006,7 +1173,7 @@ func (x *ListJobVersionsRequest) String() string {
 func (*ListJobVersionsRequest) ProtoMessage() {}
 
 func (x *ListJobVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[13]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1019,7 +1186,7 @@ func (x *ListJobVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{13}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListJobVersionsRequest) GetNamespace() string {
@@ -1061,7 +1228,7 @@ type ListJobVersionsResponse struct {
 
 func (x *ListJobVersionsResponse) Reset() {
 	*x = ListJobVersionsResponse{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[14]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1240,7 @@ func (x *ListJobVersionsResponse) String() string {
 func (*ListJobVersionsResponse) ProtoMessage() {}
 
 func (x *ListJobVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[14]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1253,7 @@ func (x *ListJobVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{14}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListJobVersionsResponse) GetVersions() []*JobVersion {
@@ -1117,7 +1284,7 @@ type JobVersion struct {
 
 func (x *JobVersion) Reset() {
 	*x = JobVersion{}
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[15]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1296,7 @@ func (x *JobVersion) String() string {
 func (*JobVersion) ProtoMessage() {}
 
 func (x *JobVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_gridjob_v1_jobs_proto_msgTypes[15]
+	mi := &file_gridjob_v1_jobs_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1309,7 @@ func (x *JobVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobVersion.ProtoReflect.Descriptor instead.
 func (*JobVersion) Descriptor() ([]byte, []int) {
-	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{15}
+	return file_gridjob_v1_jobs_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *JobVersion) GetVersion() int32 {
@@ -1178,7 +1345,7 @@ var File_gridjob_v1_jobs_proto protoreflect.FileDescriptor
 const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"\n" +
 	"\x15gridjob/v1/jobs.proto\x12\n" +
-	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1egoogle/protobuf/wrappers.proto\"\xca\x01\n" +
+	"gridjob.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1egoogle/protobuf/wrappers.proto\x1a\x15gridjob/v1/runs.proto\"\xca\x01\n" +
 	"\bCalendar\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
@@ -1235,7 +1402,7 @@ const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"\x05prune\x18\x04 \x01(\bR\x05prune\x12\x17\n" +
 	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"D\n" +
 	"\x11ApplyJobsResponse\x12/\n" +
-	"\achanges\x18\x01 \x03(\v2\x15.gridjob.v1.JobChangeR\achanges\"\xc1\x02\n" +
+	"\achanges\x18\x01 \x03(\v2\x15.gridjob.v1.JobChangeR\achanges\"\xea\x02\n" +
 	"\tJobChange\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -1249,7 +1416,20 @@ const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"\n" +
 	"next_fires\x18\n" +
 	" \x03(\v2\x1a.google.protobuf.TimestampR\tnextFires\x12\x12\n" +
-	"\x04kind\x18\v \x01(\tR\x04kind\">\n" +
+	"\x04kind\x18\v \x01(\tR\x04kind\x12'\n" +
+	"\x05reach\x18\f \x03(\v2\x11.gridjob.v1.ReachR\x05reach\"\x83\x01\n" +
+	"\x05Reach\x12\x14\n" +
+	"\x05steps\x18\x01 \x03(\tR\x05steps\x12\x18\n" +
+	"\aworkers\x18\x02 \x03(\tR\aworkers\x12\x1a\n" +
+	"\bmatching\x18\x03 \x01(\x05R\bmatching\x12\x18\n" +
+	"\anowhere\x18\x04 \x01(\tR\anowhere\x12\x14\n" +
+	"\x05fixes\x18\x05 \x03(\tR\x05fixes\"\x99\x01\n" +
+	"\x0eJobExplanation\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
+	"\adetails\x18\x02 \x03(\tR\adetails\x12\x14\n" +
+	"\x05fixes\x18\x03 \x03(\tR\x05fixes\x12+\n" +
+	"\binstants\x18\x04 \x03(\v2\x0f.gridjob.v1.RunR\binstants\x12\x12\n" +
+	"\x04zone\x18\x05 \x01(\tR\x04zone\">\n" +
 	"\n" +
 	"JobRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1280,13 +1460,15 @@ const file_gridjob_v1_jobs_proto_rawDesc = "" +
 	"applied_by\x18\x03 \x01(\tR\tappliedBy\x12\x1e\n" +
 	"\n" +
 	"definition\x18\x04 \x01(\tR\n" +
-	"definition2\xbc\x06\n" +
+	"definition2\xb2\a\n" +
 	"\n" +
 	"JobService\x12z\n" +
 	"\tApplyJobs\x12\x1c.gridjob.v1.ApplyJobsRequest\x1a\x1d.gridjob.v1.ApplyJobsResponse\"0\x82\xd3\xe4\x93\x02*:\x01*\"%/v1/namespaces/{namespace}/jobs:apply\x12n\n" +
 	"\bListJobs\x12\x1b.gridjob.v1.ListJobsRequest\x1a\x1c.gridjob.v1.ListJobsResponse\"'\x82\xd3\xe4\x93\x02!\x12\x1f/v1/namespaces/{namespace}/jobs\x12a\n" +
 	"\x06GetJob\x12\x16.gridjob.v1.JobRequest\x1a\x0f.gridjob.v1.Job\".\x82\xd3\xe4\x93\x02(\x12&/v1/namespaces/{namespace}/jobs/{name}\x12\x93\x01\n" +
-	"\x0fListJobVersions\x12\".gridjob.v1.ListJobVersionsRequest\x1a#.gridjob.v1.ListJobVersionsResponse\"7\x82\xd3\xe4\x93\x021\x12//v1/namespaces/{namespace}/jobs/{name}/versions\x12l\n" +
+	"\x0fListJobVersions\x12\".gridjob.v1.ListJobVersionsRequest\x1a#.gridjob.v1.ListJobVersionsResponse\"7\x82\xd3\xe4\x93\x021\x12//v1/namespaces/{namespace}/jobs/{name}/versions\x12t\n" +
+	"\n" +
+	"ExplainJob\x12\x16.gridjob.v1.JobRequest\x1a\x1a.gridjob.v1.JobExplanation\"2\x82\xd3\xe4\x93\x02,\x12*/v1/namespaces/{namespace}/jobs/{name}/why\x12l\n" +
 	"\bPauseJob\x12\x16.gridjob.v1.JobRequest\x1a\x0f.gridjob.v1.Job\"7\x82\xd3\xe4\x93\x021:\x01*\",/v1/namespaces/{namespace}/jobs/{name}:pause\x12n\n" +
 	"\tResumeJob\x12\x16.gridjob.v1.JobRequest\x1a\x0f.gridjob.v1.Job\"8\x82\xd3\xe4\x93\x022:\x01*\"-/v1/namespaces/{namespace}/jobs/{name}:resume\x12k\n" +
 	"\tDeleteJob\x12\x16.gridjob.v1.JobRequest\x1a\x16.google.protobuf.Empty\".\x82\xd3\xe4\x93\x02(*&/v1/namespaces/{namespace}/jobs/{name}2\x89\x03\n" +
@@ -1307,7 +1489,7 @@ func file_gridjob_v1_jobs_proto_rawDescGZIP() []byte {
 	return file_gridjob_v1_jobs_proto_rawDescData
 }
 
-var file_gridjob_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_gridjob_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_gridjob_v1_jobs_proto_goTypes = []any{
 	(*Calendar)(nil),                // 0: gridjob.v1.Calendar
 	(*CalendarRequest)(nil),         // 1: gridjob.v1.CalendarRequest
@@ -1319,54 +1501,61 @@ var file_gridjob_v1_jobs_proto_goTypes = []any{
 	(*ApplyJobsRequest)(nil),        // 7: gridjob.v1.ApplyJobsRequest
 	(*ApplyJobsResponse)(nil),       // 8: gridjob.v1.ApplyJobsResponse
 	(*JobChange)(nil),               // 9: gridjob.v1.JobChange
-	(*JobRequest)(nil),              // 10: gridjob.v1.JobRequest
-	(*ListJobsRequest)(nil),         // 11: gridjob.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),        // 12: gridjob.v1.ListJobsResponse
-	(*ListJobVersionsRequest)(nil),  // 13: gridjob.v1.ListJobVersionsRequest
-	(*ListJobVersionsResponse)(nil), // 14: gridjob.v1.ListJobVersionsResponse
-	(*JobVersion)(nil),              // 15: gridjob.v1.JobVersion
-	nil,                             // 16: gridjob.v1.Job.LabelsEntry
-	(*timestamppb.Timestamp)(nil),   // 17: google.protobuf.Timestamp
-	(*wrapperspb.Int64Value)(nil),   // 18: google.protobuf.Int64Value
-	(*emptypb.Empty)(nil),           // 19: google.protobuf.Empty
+	(*Reach)(nil),                   // 10: gridjob.v1.Reach
+	(*JobExplanation)(nil),          // 11: gridjob.v1.JobExplanation
+	(*JobRequest)(nil),              // 12: gridjob.v1.JobRequest
+	(*ListJobsRequest)(nil),         // 13: gridjob.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),        // 14: gridjob.v1.ListJobsResponse
+	(*ListJobVersionsRequest)(nil),  // 15: gridjob.v1.ListJobVersionsRequest
+	(*ListJobVersionsResponse)(nil), // 16: gridjob.v1.ListJobVersionsResponse
+	(*JobVersion)(nil),              // 17: gridjob.v1.JobVersion
+	nil,                             // 18: gridjob.v1.Job.LabelsEntry
+	(*timestamppb.Timestamp)(nil),   // 19: google.protobuf.Timestamp
+	(*wrapperspb.Int64Value)(nil),   // 20: google.protobuf.Int64Value
+	(*Run)(nil),                     // 21: gridjob.v1.Run
+	(*emptypb.Empty)(nil),           // 22: google.protobuf.Empty
 }
 var file_gridjob_v1_jobs_proto_depIdxs = []int32{
 	0,  // 0: gridjob.v1.ListCalendarsResponse.calendars:type_name -> gridjob.v1.Calendar
-	16, // 1: gridjob.v1.Job.labels:type_name -> gridjob.v1.Job.LabelsEntry
-	17, // 2: gridjob.v1.Job.next_fire_at:type_name -> google.protobuf.Timestamp
+	18, // 1: gridjob.v1.Job.labels:type_name -> gridjob.v1.Job.LabelsEntry
+	19, // 2: gridjob.v1.Job.next_fire_at:type_name -> google.protobuf.Timestamp
 	5,  // 3: gridjob.v1.Job.triggers:type_name -> gridjob.v1.Trigger
-	18, // 4: gridjob.v1.Trigger.watcher:type_name -> google.protobuf.Int64Value
+	20, // 4: gridjob.v1.Trigger.watcher:type_name -> google.protobuf.Int64Value
 	6,  // 5: gridjob.v1.ApplyJobsRequest.files:type_name -> gridjob.v1.File
 	9,  // 6: gridjob.v1.ApplyJobsResponse.changes:type_name -> gridjob.v1.JobChange
-	17, // 7: gridjob.v1.JobChange.next_fires:type_name -> google.protobuf.Timestamp
-	4,  // 8: gridjob.v1.ListJobsResponse.jobs:type_name -> gridjob.v1.Job
-	15, // 9: gridjob.v1.ListJobVersionsResponse.versions:type_name -> gridjob.v1.JobVersion
-	17, // 10: gridjob.v1.JobVersion.applied_at:type_name -> google.protobuf.Timestamp
-	7,  // 11: gridjob.v1.JobService.ApplyJobs:input_type -> gridjob.v1.ApplyJobsRequest
-	11, // 12: gridjob.v1.JobService.ListJobs:input_type -> gridjob.v1.ListJobsRequest
-	10, // 13: gridjob.v1.JobService.GetJob:input_type -> gridjob.v1.JobRequest
-	13, // 14: gridjob.v1.JobService.ListJobVersions:input_type -> gridjob.v1.ListJobVersionsRequest
-	10, // 15: gridjob.v1.JobService.PauseJob:input_type -> gridjob.v1.JobRequest
-	10, // 16: gridjob.v1.JobService.ResumeJob:input_type -> gridjob.v1.JobRequest
-	10, // 17: gridjob.v1.JobService.DeleteJob:input_type -> gridjob.v1.JobRequest
-	2,  // 18: gridjob.v1.CalendarService.ListCalendars:input_type -> gridjob.v1.ListCalendarsRequest
-	1,  // 19: gridjob.v1.CalendarService.GetCalendar:input_type -> gridjob.v1.CalendarRequest
-	1,  // 20: gridjob.v1.CalendarService.DeleteCalendar:input_type -> gridjob.v1.CalendarRequest
-	8,  // 21: gridjob.v1.JobService.ApplyJobs:output_type -> gridjob.v1.ApplyJobsResponse
-	12, // 22: gridjob.v1.JobService.ListJobs:output_type -> gridjob.v1.ListJobsResponse
-	4,  // 23: gridjob.v1.JobService.GetJob:output_type -> gridjob.v1.Job
-	14, // 24: gridjob.v1.JobService.ListJobVersions:output_type -> gridjob.v1.ListJobVersionsResponse
-	4,  // 25: gridjob.v1.JobService.PauseJob:output_type -> gridjob.v1.Job
-	4,  // 26: gridjob.v1.JobService.ResumeJob:output_type -> gridjob.v1.Job
-	19, // 27: gridjob.v1.JobService.DeleteJob:output_type -> google.protobuf.Empty
-	3,  // 28: gridjob.v1.CalendarService.ListCalendars:output_type -> gridjob.v1.ListCalendarsResponse
-	0,  // 29: gridjob.v1.CalendarService.GetCalendar:output_type -> gridjob.v1.Calendar
-	19, // 30: gridjob.v1.CalendarService.DeleteCalendar:output_type -> google.protobuf.Empty
-	21, // [21:31] is the sub-list for method output_type
-	11, // [11:21] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	19, // 7: gridjob.v1.JobChange.next_fires:type_name -> google.protobuf.Timestamp
+	10, // 8: gridjob.v1.JobChange.reach:type_name -> gridjob.v1.Reach
+	21, // 9: gridjob.v1.JobExplanation.instants:type_name -> gridjob.v1.Run
+	4,  // 10: gridjob.v1.ListJobsResponse.jobs:type_name -> gridjob.v1.Job
+	17, // 11: gridjob.v1.ListJobVersionsResponse.versions:type_name -> gridjob.v1.JobVersion
+	19, // 12: gridjob.v1.JobVersion.applied_at:type_name -> google.protobuf.Timestamp
+	7,  // 13: gridjob.v1.JobService.ApplyJobs:input_type -> gridjob.v1.ApplyJobsRequest
+	13, // 14: gridjob.v1.JobService.ListJobs:input_type -> gridjob.v1.ListJobsRequest
+	12, // 15: gridjob.v1.JobService.GetJob:input_type -> gridjob.v1.JobRequest
+	15, // 16: gridjob.v1.JobService.ListJobVersions:input_type -> gridjob.v1.ListJobVersionsRequest
+	12, // 17: gridjob.v1.JobService.ExplainJob:input_type -> gridjob.v1.JobRequest
+	12, // 18: gridjob.v1.JobService.PauseJob:input_type -> gridjob.v1.JobRequest
+	12, // 19: gridjob.v1.JobService.ResumeJob:input_type -> gridjob.v1.JobRequest
+	12, // 20: gridjob.v1.JobService.DeleteJob:input_type -> gridjob.v1.JobRequest
+	2,  // 21: gridjob.v1.CalendarService.ListCalendars:input_type -> gridjob.v1.ListCalendarsRequest
+	1,  // 22: gridjob.v1.CalendarService.GetCalendar:input_type -> gridjob.v1.CalendarRequest
+	1,  // 23: gridjob.v1.CalendarService.DeleteCalendar:input_type -> gridjob.v1.CalendarRequest
+	8,  // 24: gridjob.v1.JobService.ApplyJobs:output_type -> gridjob.v1.ApplyJobsResponse
+	14, // 25: gridjob.v1.JobService.ListJobs:output_type -> gridjob.v1.ListJobsResponse
+	4,  // 26: gridjob.v1.JobService.GetJob:output_type -> gridjob.v1.Job
+	16, // 27: gridjob.v1.JobService.ListJobVersions:output_type -> gridjob.v1.ListJobVersionsResponse
+	11, // 28: gridjob.v1.JobService.ExplainJob:output_type -> gridjob.v1.JobExplanation
+	4,  // 29: gridjob.v1.JobService.PauseJob:output_type -> gridjob.v1.Job
+	4,  // 30: gridjob.v1.JobService.ResumeJob:output_type -> gridjob.v1.Job
+	22, // 31: gridjob.v1.JobService.DeleteJob:output_type -> google.protobuf.Empty
+	3,  // 32: gridjob.v1.CalendarService.ListCalendars:output_type -> gridjob.v1.ListCalendarsResponse
+	0,  // 33: gridjob.v1.CalendarService.GetCalendar:output_type -> gridjob.v1.Calendar
+	22, // 34: gridjob.v1.CalendarService.DeleteCalendar:output_type -> google.protobuf.Empty
+	24, // [24:35] is the sub-list for method output_type
+	13, // [13:24] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_gridjob_v1_jobs_proto_init() }
@@ -1374,13 +1563,14 @@ func file_gridjob_v1_jobs_proto_init() {
 	if File_gridjob_v1_jobs_proto != nil {
 		return
 	}
+	file_gridjob_v1_runs_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gridjob_v1_jobs_proto_rawDesc), len(file_gridjob_v1_jobs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

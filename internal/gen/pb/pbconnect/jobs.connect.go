@@ -35,6 +35,8 @@ const (
 	JobServiceGetJobProcedure = "/gridjob.v1.JobService/GetJob"
 	// JobServiceListJobVersionsProcedure is the procedure name of the JobService's ListJobVersions RPC.
 	JobServiceListJobVersionsProcedure = "/gridjob.v1.JobService/ListJobVersions"
+	// JobServiceExplainJobProcedure is the procedure name of the JobService's ExplainJob RPC.
+	JobServiceExplainJobProcedure = "/gridjob.v1.JobService/ExplainJob"
 	// JobServicePauseJobProcedure is the procedure name of the JobService's PauseJob RPC.
 	JobServicePauseJobProcedure = "/gridjob.v1.JobService/PauseJob"
 	// JobServiceResumeJobProcedure is the procedure name of the JobService's ResumeJob RPC.
@@ -81,6 +83,13 @@ var (
 			Procedure:  JobServiceListJobVersionsProcedure,
 		}
 	})
+	jobServiceExplainJobSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     pb.File_gridjob_v1_jobs_proto.Services().ByName("JobService").Methods().ByName("ExplainJob"),
+			Procedure:  JobServiceExplainJobProcedure,
+		}
+	})
 	jobServicePauseJobSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -114,6 +123,8 @@ type JobServiceClient interface {
 	GetJob(context.Context, *pb.JobRequest) (*pb.Job, error)
 	// Lists a job's versions, newest first.
 	ListJobVersions(context.Context, *pb.ListJobVersionsRequest) (*pb.ListJobVersionsResponse, error)
+	// Says what a job is doing or what holds it up, and what became of its recent due instants.
+	ExplainJob(context.Context, *pb.JobRequest) (*pb.JobExplanation, error)
 	// Stops a job's schedule. A job without one has its runs held instead.
 	PauseJob(context.Context, *pb.JobRequest) (*pb.Job, error)
 	// Ends a pause. Instants that fell inside it are not caught up.
@@ -138,6 +149,8 @@ type JobServiceHandler interface {
 	GetJob(context.Context, *pb.JobRequest) (*pb.Job, error)
 	// Lists a job's versions, newest first.
 	ListJobVersions(context.Context, *pb.ListJobVersionsRequest) (*pb.ListJobVersionsResponse, error)
+	// Says what a job is doing or what holds it up, and what became of its recent due instants.
+	ExplainJob(context.Context, *pb.JobRequest) (*pb.JobExplanation, error)
 	// Stops a job's schedule. A job without one has its runs held instead.
 	PauseJob(context.Context, *pb.JobRequest) (*pb.Job, error)
 	// Ends a pause. Instants that fell inside it are not caught up.
@@ -154,6 +167,7 @@ func RegisterJobServiceHandler(server *connect.Server, svc JobServiceHandler) {
 		connect.Method{Spec: jobServiceListJobsSpec(), Handler: adapter.listJobs},
 		connect.Method{Spec: jobServiceGetJobSpec(), Handler: adapter.getJob},
 		connect.Method{Spec: jobServiceListJobVersionsSpec(), Handler: adapter.listJobVersions},
+		connect.Method{Spec: jobServiceExplainJobSpec(), Handler: adapter.explainJob},
 		connect.Method{Spec: jobServicePauseJobSpec(), Handler: adapter.pauseJob},
 		connect.Method{Spec: jobServiceResumeJobSpec(), Handler: adapter.resumeJob},
 		connect.Method{Spec: jobServiceDeleteJobSpec(), Handler: adapter.deleteJob},
@@ -177,6 +191,10 @@ func (UnimplementedJobServiceHandler) GetJob(context.Context, *pb.JobRequest) (*
 
 func (UnimplementedJobServiceHandler) ListJobVersions(context.Context, *pb.ListJobVersionsRequest) (*pb.ListJobVersionsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.JobService.ListJobVersions is not implemented")
+}
+
+func (UnimplementedJobServiceHandler) ExplainJob(context.Context, *pb.JobRequest) (*pb.JobExplanation, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "gridjob.v1.JobService.ExplainJob is not implemented")
 }
 
 func (UnimplementedJobServiceHandler) PauseJob(context.Context, *pb.JobRequest) (*pb.Job, error) {
@@ -222,6 +240,14 @@ func (c *jobServiceClient) GetJob(ctx context.Context, req *pb.JobRequest) (*pb.
 func (c *jobServiceClient) ListJobVersions(ctx context.Context, req *pb.ListJobVersionsRequest) (*pb.ListJobVersionsResponse, error) {
 	var res pb.ListJobVersionsResponse
 	if err := c.client.CallUnary(ctx, jobServiceListJobVersionsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobServiceClient) ExplainJob(ctx context.Context, req *pb.JobRequest) (*pb.JobExplanation, error) {
+	var res pb.JobExplanation
+	if err := c.client.CallUnary(ctx, jobServiceExplainJobSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -295,6 +321,18 @@ func (h jobServiceHandler) listJobVersions(ctx context.Context, _ connect.Spec, 
 		return err
 	}
 	res, err := h.svc.ListJobVersions(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobServiceHandler) explainJob(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req pb.JobRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ExplainJob(ctx, &req)
 	if err != nil {
 		return err
 	}
