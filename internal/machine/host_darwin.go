@@ -1,0 +1,31 @@
+package machine
+
+import (
+	"encoding/binary"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// hostMemory returns bytes, or zeros if it cannot tell.
+func hostMemory() (total, used int64) {
+	size, _ := unix.SysctlUint64("hw.memsize")
+	percentFree, err := unix.SysctlUint32("kern.memorystatus_level")
+	if err != nil {
+		return int64(size), 0
+	}
+	return int64(size), int64(size) * (100 - int64(percentFree)) / 100
+}
+
+// hostCPULoad uses the one-minute load average, since processor times need cgo.
+func hostCPULoad() func() float64 {
+	return func() float64 {
+		// A struct loadavg: three 32-bit averages, padding, and their 64-bit scale.
+		raw, err := unix.SysctlRaw("vm.loadavg")
+		if err != nil || len(raw) < 24 {
+			return 0
+		}
+		average, scale := binary.NativeEndian.Uint32(raw), binary.NativeEndian.Uint64(raw[16:])
+		return share(float64(average), float64(scale)*float64(runtime.NumCPU()))
+	}
+}
