@@ -25,6 +25,8 @@ type Attempt struct {
 	Place *run.Place
 	// Action has its expressions filled in.
 	Action job.Action
+	// Resources are what the run has reserved.
+	Resources job.Resources
 	// Params is a JSON object, or empty.
 	Params []byte
 	// Event is JSON, or empty: what started the run, what a callback is about or,
@@ -61,6 +63,7 @@ type Result struct {
 	Outputs  []byte
 	Metrics  run.Metrics
 	ExitCode *int32
+	Usage    run.Usage
 }
 
 // ErrLeaseExpired is returned by an Action whose work was ended because its

@@ -21,12 +21,12 @@ import (
 const maxString = 128<<10 - 1
 
 // prepare turns an attempt into a command, and writes the files that it reads.
-func prepare(a *agent.Attempt, files *scratch) (*command, error) {
-	env, err := environment(a, files)
+func prepare(a *agent.Attempt, t terms, files *scratch) (*command, error) {
+	env, err := environment(a, t, files)
 	if err != nil {
 		return nil, err
 	}
-	cmd := &command{Args: a.Action.Exec, Env: env.list(), KillGrace: a.KillGrace, Lease: a.Lease}
+	cmd := &command{Args: a.Action.Exec, Env: env.list(), Dir: a.Action.Dir, SearchPath: env["PATH"], KillGrace: a.KillGrace, Lease: a.Lease}
 	if len(cmd.Args) == 0 {
 		script, err := files.add("script", a.Action.Run)
 		if err != nil {
@@ -44,13 +44,15 @@ func prepare(a *agent.Attempt, files *scratch) (*command, error) {
 			return nil, err
 		}
 	}
-	if cmd.Dir, err = resolveDir(a.Action.Dir); err != nil {
-		return nil, err
-	}
-	if cmd.Path, err = lookPath(cmd.Args[0], cmd.Dir, env["PATH"]); err != nil {
-		return nil, err
-	}
 	return cmd, nil
+}
+
+// locate checks the command's Dir and finds its Path, with the caller's permissions.
+func (cmd *command) locate() (err error) {
+	if cmd.Dir, err = resolveDir(cmd.Dir); err == nil {
+		cmd.Path, err = lookPath(cmd.Args[0], cmd.Dir, cmd.SearchPath)
+	}
+	return err
 }
 
 // fits reports whether the system can pass prefix+value to a program.

@@ -57,13 +57,19 @@ func (v variables) list() []string {
 }
 
 // environment returns all that a process sees. Later sources win: the worker,
-// the job's env, its params, and then the GRIDJOB_ variables.
-func environment(a *agent.Attempt, files *scratch) (variables, error) {
+// the terms, the job's env, its params, and then the GRIDJOB_ variables.
+func environment(a *agent.Attempt, t terms, files *scratch) (variables, error) {
 	env := make(variables, 24)
 	env["PATH"] = defaultPath
 	for _, pair := range workerEnv(isInherited) {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
+	}
+	if t.account != nil {
+		env["HOME"], env["USER"], env["LOGNAME"] = t.account.Home, t.account.Name, t.account.Name
+	}
+	if t.scratch {
+		env["TMPDIR"] = files.folder()
 	}
 	for name, value := range a.Action.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") {
@@ -89,6 +95,9 @@ func environment(a *agent.Attempt, files *scratch) (variables, error) {
 	env["GRIDJOB_SCHEDULED_DATE"] = a.ScheduledDate
 	env["GRIDJOB_OUTPUT"] = files.output
 	env["GRIDJOB_METRICS"] = files.metrics
+	if t.scratch {
+		env["GRIDJOB_SCRATCH"] = files.folder()
+	}
 	return env, nil
 }
 

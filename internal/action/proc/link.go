@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/cgroup"
 )
 
 // link is the worker's connection to one supervisor process.
@@ -53,7 +54,7 @@ func (c *call) finish(r report, err error) {
 	close(c.done)
 }
 
-func startSupervisor(binary string, cfg Config, scratch string, renewed func() agent.Uptime) (*link, error) {
+func startSupervisor(binary string, cfg Config, scratch string, cgroups []cgroup.Pattern, renewed func() agent.Uptime) (*link, error) {
 	conn, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -86,7 +87,7 @@ func startSupervisor(binary string, cfg Config, scratch string, renewed func() a
 	}
 	l.encoder = gob.NewEncoder(&l.encoded)
 	go l.receive()
-	l.write(hello{Will: cfg.Will, Network: workerEnv(isNetworkSetting), Scratch: scratch, HasHold: cfg.Hold != nil}, nil)
+	l.write(hello{Will: cfg.Will, Network: workerEnv(isNetworkSetting), Scratch: scratch, Cgroups: cgroups, HasHold: cfg.Hold != nil}, nil)
 	return l, nil
 }
 
@@ -125,7 +126,10 @@ func (l *link) run(ctx context.Context, cmd *command, log io.Writer) (*report, e
 	}
 	l.send(request{Tree: tree, Start: cmd}, unix.UnixRights(output.ends.read, output.ends.write))
 	output.closeWrite()
-	defer context.AfterFunc(ctx, func() { l.send(request{Tree: tree, Stop: true}, nil) })()
+	defer context.AfterFunc(ctx, func() {
+		_, exhausted := errors.AsType[*exhaustedError](context.Cause(ctx))
+		l.send(request{Tree: tree, Stop: true, Kill: exhausted}, nil)
+	})()
 
 	output.copyTo(log)
 	<-c.done

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/cgroup"
+	"github.com/gridjob/gridjob/internal/run"
 )
 
 // The worker and its supervisor are the same build, and exchange gob values
@@ -18,8 +20,10 @@ import (
 const (
 	socketFD = 3
 	holdFD   = 4
-	// supervisorVar is set in the supervisor's environment, and in no other.
+	// supervisorVar is set in the supervisor's environment, to launcherRole in a
+	// launcher's, and in no other.
 	supervisorVar = "GRIDJOB_IS_SUPERVISOR"
+	launcherRole  = "launcher"
 )
 
 // mark identifies one process tree on the machine.
@@ -30,7 +34,9 @@ type hello struct {
 	// Network holds the variables that executing the will may need. A proxy's
 	// can hold a password, so they are kept out of the visible environment.
 	Network []string
+	// Scratch and Cgroups are what to remove if the worker dies.
 	Scratch string
+	Cgroups []cgroup.Pattern
 	HasHold bool
 }
 
@@ -40,13 +46,16 @@ type request struct {
 	Tree    mark
 	// Start comes with both ends of the tree's output pipe.
 	Start *command
-	Stop  bool
-	Close bool
+	// Stop allows the tree its grace, unless Kill is set too.
+	Stop, Kill bool
+	Close      bool
 }
 
 // command is a process to start, and the terms on which it may live.
 type command struct {
-	Path  string
+	// Path is found on SearchPath by locate.
+	Path, SearchPath string
+	// Args is empty for a rehearsal of the Launch.
 	Args  []string
 	Env   []string
 	Dir   string
@@ -54,6 +63,26 @@ type command struct {
 
 	KillGrace time.Duration
 	Lease     time.Duration
+	// Launch is nil for a process that is not confined.
+	Launch *launch
+}
+
+// launch is what the launcher does before it execs a command.
+type launch struct {
+	Cgroup  cgroup.Entry
+	Offline bool
+	// Device, if set, is to be mounted on Folder.
+	Device, Folder string
+	// Account, if set, has to be able to reach OwnFile.
+	Account *account
+	OwnFile string
+}
+
+// launchFailure is why a process could not be started: the error of exec itself,
+// or in words, that of a step before it.
+type launchFailure struct {
+	Errno   syscall.Errno
+	Message string
 }
 
 // report says that a tree is gone, unless Group is set.
@@ -63,11 +92,12 @@ type report struct {
 	// only where the worker could not otherwise find the tree.
 	Group int
 
-	// Errno is why the process could not be started.
-	Errno  syscall.Errno
-	Exited bool
-	Status syscall.WaitStatus
-	Cause  cause
+	Failure launchFailure
+	Exited  bool
+	Status  syscall.WaitStatus
+	Cause   cause
+	// Usage is that of the main process and the descendants that were waited for.
+	Usage run.Usage
 }
 
 // cause is why the supervisor ended a tree whose main process was running.
@@ -82,7 +112,13 @@ const (
 
 // outcome words the report of a tree's end as an Action's return values.
 func (r *report) outcome(ctx context.Context, cmd *command) (agent.Result, error) {
-	var result agent.Result
+	switch f := r.Failure; {
+	case f.Message != "":
+		return agent.Result{}, errors.New(f.Message)
+	case f.Errno != 0:
+		return agent.Result{}, startError(cmd.Args[0], f.Errno)
+	}
+	result := agent.Result{Usage: r.Usage}
 	var err error
 	if r.Exited {
 		code := int32(r.Status.ExitStatus())
@@ -94,14 +130,13 @@ func (r *report) outcome(ctx context.Context, cmd *command) (agent.Result, error
 		}
 		result.ExitCode = &code
 	}
-	switch {
-	case r.Errno != 0:
-		err = startError(cmd.Args[0], r.Errno)
-	case r.Cause == causeStop:
+	switch r.Cause {
+	case causeNone:
+	case causeStop:
 		err = context.Cause(ctx)
-	case r.Cause == causeLease:
+	case causeLease:
 		err = agent.ErrLeaseExpired
-	case r.Cause == causeShutdown:
+	case causeShutdown:
 		err = errClosed
 	}
 	return result, err

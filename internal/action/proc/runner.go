@@ -5,6 +5,9 @@
 // that a process tree ends on time even if the worker is frozen or killed. The
 // worker prepares the command, reads its output and collects its files; the
 // supervisor starts it, and reports once its whole tree is gone.
+//
+// For an attempt with limits the worker also makes a cgroup and a scratch folder,
+// and watches them. Its process begins as a launcher, which enters them.
 package proc
 
 import (
@@ -16,6 +19,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/cgroup"
 )
 
 // Config says how to start the supervisor.
@@ -36,6 +40,10 @@ type Runner struct {
 	cfg     Config
 	binary  string
 	scratch scratchPool
+	cgroups *cgroup.Parent
+	// verdicts and hasVolumes probe when they are first called.
+	verdicts   func() Verdicts
+	hasVolumes func() bool
 	// renewed is an agent.Uptime; renewals says that it has moved.
 	renewed  atomic.Int64
 	renewals chan struct{}
@@ -48,17 +56,18 @@ type Runner struct {
 
 var errClosed = errors.New("the worker shut down")
 
-// Start returns a Runner. Where it can, it leaves starting the supervisor to
-// the first Do. Until the first Renew, leases count from now.
+// Start returns a Runner. Without a Will, and where it can, it leaves starting the
+// supervisor until one is needed. Until the first Renew, leases count from now.
 func Start(cfg Config) (*Runner, error) {
 	if len(cfg.Command) == 0 {
 		return nil, errors.New("the supervisor's command is empty")
 	}
-	r := &Runner{cfg: cfg, renewals: make(chan struct{}, 1)}
+	r := &Runner{cfg: cfg, cgroups: cgroup.Claim(), renewals: make(chan struct{}, 1)}
+	r.verdicts, r.hasVolumes = sync.OnceValue(r.probe), sync.OnceValue(r.probeVolumes)
 	r.renewed.Store(int64(agent.Now()))
 	var pinned bool
-	if r.binary, pinned = pinBinary(cfg.Command[0]); !pinned {
-		// An upgrade could replace the file, so it has to be run now.
+	if r.binary, pinned = pinBinary(cfg.Command[0]); !pinned || len(cfg.Will) > 0 {
+		// An upgrade could replace the file, or the worker die, before the first process.
 		if err := r.connect(); err != nil {
 			return nil, errors.Join(err, r.scratch.remove())
 		}
@@ -73,6 +82,10 @@ func (r *Runner) Do(ctx context.Context, a *agent.Attempt) (agent.Result, error)
 	if ctx.Err() != nil {
 		return agent.Result{}, context.Cause(ctx)
 	}
+	t, err := r.termsOf(a)
+	if err != nil {
+		return agent.Result{}, err
+	}
 	l, err := r.enter()
 	if err != nil {
 		return agent.Result{}, err
@@ -86,17 +99,13 @@ func (r *Runner) Do(ctx context.Context, a *agent.Attempt) (agent.Result, error)
 	reusable := false
 	defer func() { r.scratch.release(files, reusable) }()
 
-	cmd, err := prepare(a, files)
+	cmd, err := prepare(a, t, files)
 	if err != nil {
 		return agent.Result{}, err
 	}
-	end, err := l.run(ctx, cmd, a.Log)
-	if err != nil {
-		return agent.Result{}, err
-	}
-	result, err := end.outcome(ctx, cmd)
+	result, err := r.confine(ctx, l, t, files, cmd, a.Log)
 	if files.untouched() {
-		reusable = err == nil
+		reusable = err == nil && t.account == nil && !t.scratch
 		return result, err
 	}
 	var outputErr, metricsErr error
@@ -155,7 +164,7 @@ func (r *Runner) connect() error {
 	if err != nil {
 		return err
 	}
-	l, err := startSupervisor(r.binary, r.cfg, dir, func() agent.Uptime { return agent.Uptime(r.renewed.Load()) })
+	l, err := startSupervisor(r.binary, r.cfg, dir, r.cgroups.Patterns(), func() agent.Uptime { return agent.Uptime(r.renewed.Load()) })
 	if err != nil {
 		return fmt.Errorf("starting the process supervisor: %w", err)
 	}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -96,7 +97,7 @@ func (p *scratchPool) take() (*scratch, error) {
 // Whatever it fails to delete goes with the directory.
 func (p *scratchPool) release(s *scratch, reusable bool) {
 	for _, path := range s.inputs {
-		_ = os.RemoveAll(path)
+		_ = removeAll(path)
 	}
 	s.inputs = nil
 	p.mu.Lock()
@@ -114,7 +115,7 @@ func (p *scratchPool) release(s *scratch, reusable bool) {
 func (p *scratchPool) remove() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return os.RemoveAll(p.dir)
+	return removeAll(p.dir)
 }
 
 // add writes a file for the process to read, and returns its path.
@@ -125,6 +126,28 @@ func (s *scratch) add(name, content string) (string, error) {
 		return "", fmt.Errorf("writing the attempt's %s file: %w", name, err)
 	}
 	return path, nil
+}
+
+// folder is the path of the attempt's scratch folder.
+func (s *scratch) folder() string { return s.prefix + "scratch" }
+
+// addFolder makes the scratch folder, and returns its path.
+func (s *scratch) addFolder() (string, error) {
+	s.inputs = append(s.inputs, s.folder())
+	if err := os.Mkdir(s.folder(), 0o700); err != nil {
+		return "", fmt.Errorf("making the attempt's scratch folder: %w", err)
+	}
+	return s.folder(), nil
+}
+
+// giveTo makes the files another account's. The directory stays the worker's,
+// so that the account cannot swap them for links to what only the worker may read.
+func (s *scratch) giveTo(a *account) error {
+	err := os.Chmod(filepath.Dir(s.prefix), 0o711)
+	for _, path := range append([]string{s.output, s.metrics}, s.inputs...) {
+		err = cmp.Or(err, os.Lchown(path, a.UID, a.GID))
+	}
+	return err
 }
 
 // untouched reports whether the output and metrics files are as they were made.

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -46,8 +47,11 @@ type supervisor struct {
 // closed. If the worker dies instead, it ends every tree, waits until they are
 // gone, calls onDeath with Config.Will, and returns.
 func Supervise(onDeath func(will []byte)) error {
-	if os.Getenv(supervisorVar) == "" {
+	switch os.Getenv(supervisorVar) {
+	case "":
 		return errors.New("the supervisor is started by a worker, not by hand")
+	case launcherRole:
+		runLauncher()
 	}
 	// Signals are caught and dropped, because jobs would inherit ignoring them.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGPIPE, unix.SIGTSTP)
@@ -87,7 +91,10 @@ func Supervise(onDeath func(will []byte)) error {
 		<-flushed
 		return nil
 	}
-	err = os.RemoveAll(h.Scratch)
+	for _, groups := range h.Cgroups {
+		err = also(err, groups.RemoveAll())
+	}
+	err = also(err, removeAll(h.Scratch))
 	if h.HasHold {
 		unix.Close(holdFD)
 	}
@@ -153,7 +160,9 @@ func (s *supervisor) serve(requests *gob.Decoder, stream *requestStream) {
 		case r.Start != nil:
 			s.start(r.Tree, r.Start, stream.takePipe(), now)
 		case r.Stop:
-			if t := s.trees[r.Tree]; t != nil {
+			if t := s.trees[r.Tree]; t != nil && r.Kill {
+				t.stop(causeStop, now, 0)
+			} else if t != nil {
 				t.stop(causeStop, now, t.grace)
 			}
 		}
@@ -170,10 +179,12 @@ func (s *supervisor) start(m mark, cmd *command, output pipeEnds, now agent.Upti
 		s.finish(t)
 		return
 	}
-	var err error
-	if t.pid, err = s.spawn(m, cmd, output.write); err != nil {
-		t.report.Errno = syscall.EINVAL
-		errors.As(err, &t.report.Errno)
+	if err := s.spawn(t, cmd, output.write); err != nil {
+		if cmd.Launch != nil {
+			t.report.Failure.Message = "cannot start a confined process: " + err.Error()
+		} else if !errors.As(err, &t.report.Failure.Errno) {
+			t.report.Failure.Errno = syscall.EINVAL
+		}
 		s.finish(t)
 		return
 	}
@@ -183,29 +194,38 @@ func (s *supervisor) start(m mark, cmd *command, output pipeEnds, now agent.Upti
 	}
 }
 
-func (s *supervisor) spawn(m mark, cmd *command, output int) (pid int, err error) {
+func (s *supervisor) spawn(t *tree, cmd *command, output int) (err error) {
 	if output < 0 {
-		return 0, syscall.EMFILE
+		return syscall.EMFILE
 	}
 	stdin := s.devNull
 	if cmd.Stdin != "" {
 		if stdin, err = unix.Open(cmd.Stdin, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
-			return 0, err
+			return err
 		}
 		defer unix.Close(stdin)
 	}
-	return s.tracker.spawn(m, cmd.Path, cmd.Args, &syscall.ProcAttr{
-		Dir:   cmd.Dir,
-		Env:   cmd.Env,
+	attr := &syscall.ProcAttr{
 		Files: []uintptr{uintptr(stdin), uintptr(output), uintptr(output)},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
-	})
+	}
+	path, args := cmd.Path, os.Args
+	if cmd.Launch == nil {
+		args, attr.Dir, attr.Env = cmd.Args, cmd.Dir, cmd.Env
+	} else if t.brief, path, err = viaLauncher(cmd, attr); err != nil {
+		return err
+	}
+	t.pid, err = s.tracker.spawn(t.report.Tree, path, args, attr)
+	return err
 }
 
 // finish reports that nothing is left of a tree.
 func (s *supervisor) finish(t *tree) {
 	delete(s.trees, t.report.Tree)
 	unix.Close(t.output)
+	if t.brief != nil {
+		t.report.Failure = cmp.Or(t.report.Failure, t.brief.close())
+	}
 	s.reports.add(t.report)
 }
 
@@ -241,13 +261,14 @@ func (s *supervisor) watch() {
 func (s *supervisor) reap() {
 	for {
 		var status syscall.WaitStatus
-		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		var used syscall.Rusage
+		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, &used)
 		if pid <= 0 {
 			return
 		}
 		if t := s.running[pid]; t != nil {
 			delete(s.running, pid)
-			t.exited(status, agent.Now())
+			t.exited(status, &used, agent.Now())
 		}
 	}
 }

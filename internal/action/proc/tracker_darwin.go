@@ -7,6 +7,8 @@ import (
 
 const (
 	openFilesDir = "/dev/fd"
+	// maxrssUnit is the bytes in one of rusage's units of memory.
+	maxrssUnit = 1
 	// marksProcesses is false because a tree is known only by its process group.
 	marksProcesses = false
 	// pollInterval is short, since nothing signals the end of an orphan.

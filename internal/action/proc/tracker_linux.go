@@ -15,6 +15,8 @@ import (
 
 const (
 	openFilesDir = "/proc/self/fd"
+	// maxrssUnit is the bytes in one of rusage's units of memory.
+	maxrssUnit = 1 << 10
 	// marksProcesses says that a tree can be found from its mark alone.
 	marksProcesses = true
 	// pollInterval can be long, since the last process of a tree is always the
@@ -25,7 +27,7 @@ const (
 )
 
 // Only init can keep the main goroutine on the main thread, which
-// mayHaveLeftovers needs.
+// mayHaveLeftovers and the launcher need.
 func init() {
 	if os.Getenv(supervisorVar) != "" {
 		runtime.LockOSThread()

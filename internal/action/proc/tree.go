@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gridjob/gridjob/internal/agent"
+	"github.com/gridjob/gridjob/internal/run"
 )
 
 const (
@@ -31,6 +32,8 @@ type tree struct {
 	// output is the read end of the tree's pipe. Holding it open lets a process
 	// print while it cleans up after the worker's death, without a SIGPIPE.
 	output int
+	// brief is set if the main process began as a launcher.
+	brief *brief
 
 	phase          phase
 	termAt, killAt agent.Uptime
@@ -59,8 +62,12 @@ func after(t agent.Uptime, d time.Duration) agent.Uptime { return t + agent.Upti
 func (t *tree) expiry(renewed agent.Uptime) agent.Uptime { return after(renewed, t.lease) }
 
 // exited records the end of the main process.
-func (t *tree) exited(status syscall.WaitStatus, now agent.Uptime) {
+func (t *tree) exited(status syscall.WaitStatus, used *syscall.Rusage, now agent.Uptime) {
 	t.report.Exited, t.report.Status = true, status
+	t.report.Usage = run.Usage{
+		PeakMemory: int64(used.Maxrss) * maxrssUnit, //nolint:unconvert // it has 32 bits on some machines
+		CPUTime:    time.Duration(used.Utime.Nano() + used.Stime.Nano()),
+	}
 	if t.phase == running {
 		t.phase, t.termAt = lingering, after(now, lingerTime)
 	}

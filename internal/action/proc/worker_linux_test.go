@@ -24,6 +24,9 @@ type workerPlan struct {
 	Lease, KillGrace time.Duration
 	// Upgrade replaces the worker's binary before its first attempt.
 	Upgrade bool
+	// DieAtOnce kills the worker before its first attempt.
+	DieAtOnce bool
+	Resources job.Resources
 }
 
 func workerMain(arg string) error {
@@ -40,9 +43,16 @@ func workerMain(arg string) error {
 	if err := syscall.Flock(int(hold.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	r, err := Start(Config{Command: superviseCommand(), Will: []byte("will"), Hold: hold})
+	cfg := Config{Command: superviseCommand(), Will: []byte("will"), Hold: hold}
+	if plan.Upgrade {
+		cfg.Will = nil // so that the supervisor starts after the upgrade
+	}
+	r, err := Start(cfg)
 	if err != nil {
 		return err
+	}
+	if plan.DieAtOnce {
+		return syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}
 	if plan.Upgrade {
 		if err := also(os.Remove(os.Args[0]), os.WriteFile(os.Args[0], []byte("another version"), 0o700)); err != nil {
@@ -55,7 +65,7 @@ func workerMain(arg string) error {
 		}
 	}()
 	a := attempt(job.Action{Run: plan.Script})
-	a.Lease, a.KillGrace = plan.Lease, plan.KillGrace
+	a.Lease, a.KillGrace, a.Resources = plan.Lease, plan.KillGrace, plan.Resources
 	_, err = r.Do(context.Background(), a)
 	return also(os.WriteFile("result", fmt.Append(nil, err), 0o600), r.Close())
 }
