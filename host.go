@@ -13,6 +13,7 @@ import (
 
 	"github.com/gridjob/gridjob/internal/agent"
 	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/machine"
 	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/version"
 )
@@ -52,8 +53,12 @@ func (h *host) serve(ctx context.Context, role string, spec run.WorkerSpec, drai
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTimeout, killNow) })()
 	}
 	log = cmp.Or(log, slog.Default())
+	var load func() run.Load
+	if !spec.Triggerer {
+		spec.Resources, load = machine.Capacity(spec.Resources, ""), machine.Meter()
+	}
 	return public(agent.Run(ctx, kill, agent.Config{
-		Client: h.client.conn.Agent, Session: agent.NewSession(), Spec: spec, Actions: h.actions, Pollers: h.pollers, Log: log,
+		Client: h.client.conn.Agent, Session: agent.NewSession(), Spec: spec, Actions: h.actions, Pollers: h.pollers, Load: load, Log: log,
 		Connected: func() { log.Info("gridjob "+role+" connected", role, spec.Name) },
 	}))
 }

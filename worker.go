@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
 )
 
@@ -22,6 +23,16 @@ type WorkerConfig struct {
 	Queues []string
 	// Exclusive takes only runs whose tag_filter names one of the tags.
 	Exclusive bool
+	// Resources is the worker's capacity, in amounts as a job file writes them:
+	// {"gpu": "2", "memory": "8Gi"}. Unless given, cpu and memory are detected. A
+	// run reserves what it asks for, but nothing holds its handler to that.
+	Resources map[string]string
+	// Weight is the worker's share under the round_robin strategy. Default 1.
+	Weight int
+	// ReservedSlots of the slots are kept for runs of ReservedPriority or above,
+	// which defaults to 1.
+	ReservedSlots    int
+	ReservedPriority *int
 	// DrainTimeout bounds how long Run waits for handlers once its context has
 	// ended, before it cancels theirs. Zero means no limit.
 	DrainTimeout time.Duration
@@ -52,6 +63,19 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	spec := run.WorkerSpec{
 		Name: w.cfg.Name, Slots: cmp.Or(w.cfg.Slots, 100), Tags: w.cfg.Tags, Queues: w.cfg.Queues, Exclusive: w.cfg.Exclusive,
+		Resources: job.Resources{}, Weight: cmp.Or(w.cfg.Weight, 1), ReservedSlots: w.cfg.ReservedSlots,
+	}
+	if spec.ReservedSlots != 0 {
+		spec.ReservedPriority = *cmp.Or(w.cfg.ReservedPriority, new(run.DefaultReservedPriority))
+	} else if w.cfg.ReservedPriority != nil {
+		return invalid(errors.New("ReservedPriority needs ReservedSlots"))
+	}
+	for name, text := range w.cfg.Resources {
+		amount, err := job.Resource(name).Parse(text)
+		if err != nil {
+			return invalid(err)
+		}
+		spec.Resources[job.Resource(name)] = amount
 	}
 	return w.serve(ctx, "worker", spec, w.cfg.DrainTimeout, w.cfg.Logger)
 }

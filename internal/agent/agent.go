@@ -29,6 +29,8 @@ type Config struct {
 	// Renewed, if set, is told the send time of each heartbeat that is answered,
 	// before any attempt starts on the strength of it. It must not block.
 	Renewed func(Uptime)
+	// Load, if set, samples the load for the server.
+	Load func() run.Load
 	// Connected is called each time that a server accepts the worker.
 	Connected func()
 	Log       *slog.Logger
@@ -61,8 +63,10 @@ type agent struct {
 	renewed Uptime
 	// position is the last that a server sent.
 	position *pb.Position
-	leaving  bool
-	out      outbox
+	// load is the latest sample.
+	load    *pb.Load
+	leaving bool
+	out     outbox
 
 	// asleep holds the polls that are between tries, and lanes those that are due.
 	asleep sleepers
@@ -107,6 +111,9 @@ func Run(ctx, kill context.Context, cfg Config) error {
 	go g.wakePolls(life)
 	go g.logs.Run(life)
 	go g.watchLeases(life)
+	if g.Load != nil {
+		go g.sampleLoad(life)
+	}
 	disconnected := make(chan error, 1)
 	go func() { disconnected <- g.stayConnected(life) }()
 

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,11 +60,11 @@ func (g *agent) accept(m *pb.Assignment, now Uptime) {
 	action, err := wire.ActionOf(m)
 	a := &attempt{
 		Ref: ref, job: job.Key{Namespace: m.GetNamespace(), Name: m.GetJob()}, agent: g,
-		needs: cmp.Or(job.Capability(m.GetCapability()), action.Needs()), isWait: m.GetWait() != nil, isProcess: action.IsProcess(),
+		needs: job.Capability(m.GetCapability()), isWait: m.GetWait() != nil, isProcess: action.IsProcess(),
 		timeout: time.Duration(m.GetTimeout()), lostAfter: time.Duration(m.GetLostAfter()), killGrace: time.Duration(m.GetKillGrace()),
 	}
 	a.given = &Attempt{
-		Ref: ref, Job: a.job, Worker: g.Spec.Name, Place: wire.FromPlace(m.GetPlace()), Action: action,
+		Ref: ref, Job: a.job, Worker: g.Spec.Name, Place: wire.FromPlace(m.GetPlace()), Action: action, Resources: wire.FromAmounts(m.GetResources()),
 		Params: m.GetParams(), Event: m.GetEvent(), Resumed: m.GetResumed(), Checkpoint: m.GetCheckpoint(),
 		ScheduledAt: wire.FromMicros(m.GetScheduledAt()), ScheduledDate: m.GetScheduledDate(),
 		KillGrace: a.killGrace, Lease: run.Lease(a.lostAfter), Log: &a.log, held: a,
@@ -207,7 +206,7 @@ func (g *agent) post(a *attempt, m *pb.Result) {
 func (a *attempt) report(result Result, err error) *pb.Result {
 	r := run.Result{
 		Ref: a.Ref, StartedAt: a.startedAt, FinishedAt: time.Now(),
-		Outputs: result.Outputs, Metrics: result.Metrics, ExitCode: result.ExitCode,
+		Outputs: result.Outputs, Metrics: result.Metrics, ExitCode: result.ExitCode, Usage: result.Usage,
 	}
 	if _, ok := errors.AsType[*DeferError](err); ok && a.agent.Spec.Triggerer {
 		err = &PermanentError{Err: errors.New("only a worker's handler can defer")}

@@ -18,6 +18,7 @@ type outbox struct {
 	heartbeat, leaving bool
 	starts             []*attempt
 	results            []*pb.Result
+	load               *pb.Load
 
 	// beat is when the latest heartbeat was sent, and asked when the oldest
 	// that may be unanswered was.
@@ -44,7 +45,7 @@ func (g *agent) hello(hangUp context.CancelCauseFunc) *pb.WorkerMessage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := Now()
-	g.out = outbox{beat: now, asked: now, hangUp: hangUp}
+	g.out = outbox{beat: now, asked: now, hangUp: hangUp, load: g.load}
 	hello := &pb.Hello{Session: string(g.Session), Spec: wire.WorkerSpec(g.Spec), Position: g.position}
 	for ref, a := range g.held {
 		hello.Held = append(hello.Held, wire.Ref(ref))
@@ -63,7 +64,7 @@ func (g *agent) next() *pb.WorkerMessage {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	o := &g.out
-	m := &pb.WorkerMessage{Leaving: o.leaving}
+	m := &pb.WorkerMessage{Leaving: o.leaving, Load: o.load}
 	if o.heartbeat {
 		o.beat = Now()
 		m.Heartbeat = int64(o.beat)
@@ -83,8 +84,8 @@ func (g *agent) next() *pb.WorkerMessage {
 	if len(o.results) == 0 {
 		o.results = nil
 	}
-	o.heartbeat, o.leaving, o.starts = false, false, nil
-	if m.GetHeartbeat() == 0 && !m.GetLeaving() && len(m.GetStarts())+n == 0 {
+	o.heartbeat, o.leaving, o.starts, o.load = false, false, nil, nil
+	if m.GetHeartbeat() == 0 && !m.GetLeaving() && m.GetLoad() == nil && len(m.GetStarts())+n == 0 {
 		return nil
 	}
 	return m

@@ -88,23 +88,23 @@ func loadConfig(path string) ([]*yaml.Node, error) {
 }
 
 // setNode gives a flag a value from the file: one scalar, a list for a flag
-// that can be repeated, or a mapping for tags.
+// that can be repeated, or a mapping for tags or resources.
 func setNode(value pflag.Value, node *yaml.Node) error {
-	tags, isTags := value.(*tagsValue)
+	pairs, isPairs := value.(interface{ add(key, value string) error })
 	_, isList := value.(*listValue)
 	switch {
-	case node.Kind == yaml.MappingNode && isTags:
+	case node.Kind == yaml.MappingNode && isPairs:
 		for entry := range slices.Chunk(node.Content, 2) {
 			text, err := scalar(entry[1])
 			if err != nil {
 				return fmt.Errorf("%s: %w", entry[0].Value, err)
 			}
-			if err := tags.add(entry[0].Value, text); err != nil {
+			if err := pairs.add(entry[0].Value, text); err != nil {
 				return err
 			}
 		}
 		return nil
-	case node.Kind == yaml.SequenceNode && (isTags || isList):
+	case node.Kind == yaml.SequenceNode && (isPairs || isList):
 		for _, item := range node.Content {
 			if err := setNode(value, item); err != nil {
 				return err

@@ -20,6 +20,7 @@ import (
 type workSettings struct {
 	slots        countValue
 	tags         tagsValue
+	resources    resourcesValue
 	drainTimeout durationValue
 }
 
@@ -30,6 +31,7 @@ func (s *workSettings) define(flags *pflag.FlagSet, whose string) {
 	s.slots = defaultSlots()
 	flags.Var(&s.slots, "slots", "how many runs "+whose+" takes at once")
 	flags.Var(&s.tags, "tag", "a tag of "+whose+", for a job's tag_filter to match (repeatable)")
+	flags.Var(&s.resources, "resource", "a resource of "+whose+", such as gpu=2; cpu, memory and disk are detected unless given (repeatable)")
 	flags.Var(&s.drainTimeout, "drain-timeout", "how long running work may go on after SIGTERM (default no limit)")
 }
 
@@ -38,6 +40,8 @@ type workerSettings struct {
 	url, token, name         string
 	queues, namespaces       listValue
 	sharedAccount, exclusive bool
+	weight, reservedSlots    countValue
+	reservedPriority         priorityValue
 }
 
 func (s *workerSettings) define(flags *pflag.FlagSet) {
@@ -49,6 +53,10 @@ func (s *workerSettings) define(flags *pflag.FlagSet) {
 	flags.Var(&s.namespaces, "namespaces", `the namespaces to serve (default "default")`)
 	flags.BoolVar(&s.sharedAccount, "shared-account", false, "let several namespaces run under this one OS account")
 	flags.BoolVar(&s.exclusive, "exclusive", false, "take only runs whose tag_filter names one of the worker's tags")
+	s.weight, s.reservedPriority = 1, priorityValue{priority: run.DefaultReservedPriority}
+	flags.Var(&s.weight, "weight", "the worker's share of runs under the round_robin strategy")
+	flags.Var(&s.reservedSlots, "reserved-slots", "how many of the slots to keep for runs of --reserved-priority or above")
+	flags.Var(&s.reservedPriority, "reserved-priority", "the least priority that may use the reserved slots")
 }
 
 func (a *app) workerCommand() *cobra.Command {
@@ -82,6 +90,12 @@ func (s *workerSettings) config(log *slog.Logger) (worker.Config, error) {
 	if err != nil {
 		return worker.Config{}, err
 	}
+	var reservedPriority int
+	if s.reservedSlots > 0 {
+		reservedPriority = s.reservedPriority.priority
+	} else if s.reservedPriority.given {
+		return worker.Config{}, misusef("--reserved-priority needs --reserved-slots")
+	}
 	supervisor, err := supervisorCommand()
 	return worker.Config{
 		Dial: dial.Config{URL: s.url, Token: s.token},
@@ -93,6 +107,11 @@ func (s *workerSettings) config(log *slog.Logger) (worker.Config, error) {
 			Namespaces: s.namespaces,
 			Exclusive:  s.exclusive,
 			Version:    version.Get(),
+
+			Resources:        job.Resources(s.resources),
+			Weight:           int(s.weight),
+			ReservedSlots:    int(s.reservedSlots),
+			ReservedPriority: reservedPriority,
 		},
 		SharedAccount: s.sharedAccount,
 		Supervisor:    supervisor,

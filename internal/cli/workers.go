@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,9 +16,12 @@ import (
 
 func (a *app) workersCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "workers",
-		Short:             "List the workers",
-		Long:              "List the workers, or with -n only those that serve a namespace.",
+		Use:   "workers",
+		Short: "List the workers",
+		Long: `List the workers, or with -n only those that serve a namespace.
+
+A second table has each worker's load, how much of its capacity is reserved, and
+which limits it enforces. Nothing holds a job to a resource that is only reserved.`,
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -57,4 +62,44 @@ func (a *app) printWorkers(workers []*pb.Worker) {
 			strings.Join(w.GetNamespaces(), ","), orDash(relativeTime(w.GetSince())), tags)
 	}
 	t.flush()
+	a.printCapacities(workers)
+}
+
+// printCapacities leaves out triggerers, which have no resources.
+func (a *app) printCapacities(workers []*pb.Worker) {
+	workers = slices.DeleteFunc(slices.Clone(workers), func(w *pb.Worker) bool { return len(w.GetResources()) == 0 })
+	if len(workers) == 0 {
+		return
+	}
+	a.sayf("")
+	t := newTable(a.stdout)
+	t.row("NAME", "LOAD", "RESERVED", "ENFORCES", "ONLY RESERVES")
+	for _, w := range workers {
+		var reserved, unenforced []string
+		for _, name := range slices.Sorted(maps.Keys(w.GetResources())) {
+			reserved = append(reserved, name+" "+roughly(name, w.GetReserved()[name])+"/"+roughly(name, w.GetResources()[name]))
+			if !slices.Contains(w.GetEnforces(), name) {
+				unenforced = append(unenforced, name)
+			}
+		}
+		t.row(w.GetName(), loadOf(w), strings.Join(reserved, ", "),
+			cmp.Or(strings.Join(w.GetEnforces(), ","), "nothing"), orDash(strings.Join(unenforced, ",")))
+	}
+	t.flush()
+}
+
+func loadOf(w *pb.Worker) string {
+	if w.GetCpuLoad() == nil {
+		return "-"
+	}
+	return fmt.Sprintf("cpu %.0f%%, memory %.0f%%", 100*w.GetCpuLoad().GetValue(), 100*w.GetMemoryLoad().GetValue())
+}
+
+// roughly shortens an amount such as 24102Mi, as detected sizes are, to 23.5Gi.
+func roughly(resource, amount string) string {
+	const gibibyte = 1 << 30
+	if bytes, err := job.Resource(resource).Parse(amount); err == nil && bytes > gibibyte && strings.HasSuffix(amount, "Mi") {
+		return fmt.Sprintf("%.1fGi", float64(bytes)/gibibyte)
+	}
+	return cmp.Or(amount, "0")
 }

@@ -40,6 +40,7 @@ type Hub struct {
 // Heard is what an agent has said.
 type Heard struct {
 	Spec    run.WorkerSpec
+	Loads   []run.Load
 	Starts  []run.ID
 	Results map[run.ID]run.Result
 	Logs    map[run.ID]string
@@ -197,6 +198,9 @@ func (s service) hear(m *pb.WorkerMessage) *pb.ServerMessage {
 	s.Read(func(heard *Heard) {
 		if hello := m.GetHello(); hello != nil {
 			heard.Spec = wire.FromWorkerSpec(hello.GetSpec())
+		}
+		if load := m.GetLoad(); load != nil {
+			heard.Loads = append(heard.Loads, wire.FromLoad(load))
 		}
 		for _, start := range m.GetStarts() {
 			heard.Starts = append(heard.Starts, run.ID(start.GetRun()))

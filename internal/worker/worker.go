@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
 	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/machine"
 	"github.com/gridjob/gridjob/internal/refusal"
 	"github.com/gridjob/gridjob/internal/run"
 )
@@ -25,6 +27,7 @@ import (
 // Config describes a worker or a triggerer.
 type Config struct {
 	Dial dial.Config
+	// Spec is completed with the resources that are detected, and what can be enforced.
 	Spec run.WorkerSpec
 	// SharedAccount lets the jobs of several namespaces run as one OS account.
 	SharedAccount bool
@@ -85,7 +88,16 @@ func serve(ctx, kill context.Context, cfg agent.Config, processes proc.Config) e
 	if err != nil {
 		return err
 	}
-	cfg.Renewed = runner.Renew
+	verdicts := runner.Probe()
+	if len(processes.Will) > 0 { // A built-in worker keeps its server's start quiet.
+		for _, limit := range slices.Sorted(maps.Keys(verdicts)) {
+			if why := verdicts[limit]; why != nil {
+				cfg.Log.Info("not enforced", "limit", limit, "why", why)
+			}
+		}
+	}
+	cfg.Spec.Resources, cfg.Spec.Enforces = machine.Capacity(cfg.Spec.Resources, os.TempDir()), verdicts.Enforced()
+	cfg.Renewed, cfg.Load = runner.Renew, machine.Meter()
 	cfg.Actions = map[job.Capability]agent.Action{job.CanProcess: runner.Do, job.CanHTTP: httpaction.New()}
 	return errors.Join(agent.Run(ctx, kill, cfg), runner.Close())
 }
