@@ -98,15 +98,6 @@ func (p *Plan) WithVersion(v int32) *Plan {
 	return &copied
 }
 
-// Render returns the action of a job that is one task, with its expressions
-// filled in for a run. The caller must not change it.
-func (p *Plan) Render(r *run.Run) (job.Action, error) {
-	if len(p.Root.fields) == 0 {
-		return p.Root.Action, nil
-	}
-	return p.Root.Render(&Scope{Plan: p, Run: r, Params: NewData(r.Params), Event: NewData(r.Flowing().Event)})
-}
-
 // TimetableIn returns the instants of Timetable that a calendar leaves open. A nil calendar leaves them all.
 func (p *Plan) TimetableIn(c *job.Calendar) job.Timetable {
 	if c == nil || p.Timetable == nil {

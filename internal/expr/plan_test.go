@@ -67,7 +67,7 @@ func TestLoadAndWithVersion(t *testing.T) {
 		t.Fatal(err)
 	}
 	third := loaded.WithVersion(3)
-	if got, err := third.Render(r); err != nil || got.Exec[0] != "2027-03-01!" || loaded.Version != 2 || third.Version != 3 {
+	if got, err := third.Root.Render(scopeOf(third, r)); err != nil || got.Exec[0] != "2027-03-01!" || loaded.Version != 2 || third.Version != 3 {
 		t.Errorf("got %q, %v at versions %d and %d", got.Exec, err, loaded.Version, third.Version)
 	}
 	if _, err := Load([]byte(`{"name":"a","run":"true","schedule":{"cron":"TZ=UTC"}}`), 1); err == nil {
@@ -113,7 +113,7 @@ func BenchmarkRender(b *testing.B) {
 		p, r := prepare(b, argument(text), "eu")
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if _, err := p.Render(r); err != nil {
+				if _, err := p.Root.Render(scopeOf(p, r)); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -42,10 +42,12 @@ func prepare(t testing.TB, action job.Action, s string) (*Plan, *run.Run) {
 	return p, &run.Run{ID: 42, Job: p.Key(), Params: params, ScheduledAt: time.Date(2027, 2, 28, 15, 0, 0, 0, time.UTC)}
 }
 
+func scopeOf(p *Plan, r *run.Run) *Scope { return &Scope{Plan: p, Run: r, Params: NewData(r.Params)} }
+
 func render(t *testing.T, action job.Action, s string) (job.Action, error) {
 	t.Helper()
 	p, r := prepare(t, action, s)
-	return p.Render(r)
+	return p.Root.Render(scopeOf(p, r))
 }
 
 func argument(text string) job.Action { return job.Action{Exec: []string{text}} }
@@ -176,7 +178,7 @@ func TestHeaders(t *testing.T) {
 func TestRenderLeavesThePlanAlone(t *testing.T) {
 	const text = "${{ run.id }}"
 	p, r := prepare(t, job.Action{Exec: []string{text}, Env: map[string]string{"A": text, "B": "b"}}, "")
-	got, err := p.Render(r)
+	got, err := p.Root.Render(scopeOf(p, r))
 	if err != nil || got.Env["A"] != "42" || got.Env["B"] != "b" || p.Exec[0] != text || p.Env["A"] != text {
 		t.Errorf("rendered %+v, %v; the plan has %+v", got, err, p.Action)
 	}
@@ -184,7 +186,8 @@ func TestRenderLeavesThePlanAlone(t *testing.T) {
 
 func TestRenderWithoutExpressionsIsFree(t *testing.T) {
 	p, r := prepare(t, job.Action{Run: "true", Env: map[string]string{"A": "b"}}, "")
-	if n := testing.AllocsPerRun(10, func() { _, _ = p.Render(r) }); n != 0 {
+	s := scopeOf(p, r)
+	if n := testing.AllocsPerRun(10, func() { _, _ = p.Root.Render(s) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
