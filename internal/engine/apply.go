@@ -138,6 +138,18 @@ func (a aftermath) check() error {
 		if len(names) > 0 {
 			linked = append(linked, plan.Key())
 		}
+		if wrong := plan.CheckCalls(a.plan); len(wrong) > 0 {
+			faults = append(faults, fmt.Errorf("job %s: %w", plan.Name, wrong))
+		}
+	}
+	// A trigger names the job before it, so a new link may close a cycle through jobs that it does not name.
+	if len(linked) > 0 {
+		for key, j := range a.e.jobs {
+			if a.plans[key] == nil && j.plan != nil && len(j.plan.Calls)+len(j.plan.Triggers) > 0 {
+				linked = append(linked, key)
+			}
+		}
+		slices.SortFunc(linked, job.Key.Compare)
 	}
 	return errors.Join(append(faults, expr.FindCycle(linked, a.plan))...)
 }
