@@ -21,7 +21,7 @@ const (
 
 // commitPostgres commits in one round trip.
 //
-// No timeout of PostgreSQL's covers a client that stops partway through a
+// Before PostgreSQL 17, no timeout covers a client that stops partway through a
 // pipeline, so a row that was locked by then would stay locked. Each statement
 // is therefore only bound, with its values, to a portal. One last message, which
 // the server reads whole or not at all, runs the portals and commits.
@@ -39,7 +39,7 @@ func commitPostgres(ctx context.Context, conn any, b *Batch) error {
 	for _, whole := range b.steps {
 		for s := range whole.split(arrayBytes) {
 			portal := "p" + strconv.Itoa(len(unchanged))
-			query, values := postgresStatement(&s)
+			query, values := c.statement(&s)
 			c.bind(portal, query, values)
 			last.WriteString("MOVE ALL IN " + portal + ";")
 			unchanged = append(unchanged, s.unchanged)
@@ -59,15 +59,15 @@ func commitPostgres(ctx context.Context, conn any, b *Batch) error {
 	return err
 }
 
-// postgresStatement returns a step as a SELECT, which is what MOVE can run.
-func postgresStatement(s *step) (string, params) {
+// statement returns a step as a SELECT, which is what MOVE can run.
+func (c *postgresConn) statement(s *step) (string, params) {
 	switch {
 	case s.unchanged != nil:
 		return "WITH w AS (" + s.query + " RETURNING 1) SELECT ('" + guardFailed + "' || count(*))::int FROM w HAVING count(*) = 0", scalars(s.args)
 	case s.bulk == 0:
 		return "WITH w AS (" + s.query + ") SELECT", scalars(s.args)
 	case s.bulk == bulkDelete:
-		return fmt.Sprintf("WITH w AS (DELETE FROM %s WHERE %s = ANY (?)) SELECT", s.table.Name, s.table.Columns[0]), arrays(s)
+		return fmt.Sprintf("WITH w AS (DELETE FROM %s WHERE %s = ANY (?)) SELECT", s.table.Name, s.table.Columns[0]), c.arrays(s)
 	}
 	t := s.table
 	// In the select list, unlike in FROM, unnest does not first copy its rows aside.
@@ -75,5 +75,5 @@ func postgresStatement(s *step) (string, params) {
 	if s.bulk == bulkUpsert {
 		query += fmt.Sprintf(" ON CONFLICT (%s) DO UPDATE SET %s", strings.Join(t.Columns[:t.Key], ", "), t.assignments("%s = EXCLUDED.%[1]s"))
 	}
-	return "WITH w AS (" + query + ") SELECT", arrays(s)
+	return "WITH w AS (" + query + ") SELECT", c.arrays(s)
 }

@@ -44,7 +44,7 @@ type postgresConn struct {
 	idle, broken bool
 
 	// The rest is the exchange in progress.
-	out []byte
+	out, scratch []byte
 	// unparsed holds the keys of the statements that the server has yet to accept.
 	unparsed []string
 	// awaited counts the ReadyForQuery messages still to come.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 )
@@ -54,15 +55,18 @@ func scalars(values []any) params {
 	return p
 }
 
-// arrays makes a parameter of each column of a bulk write.
-func arrays(s *step) params {
+// arrays makes a parameter of each column of a bulk write. They are good until the next call.
+func (c *postgresConn) arrays(s *step) params {
 	const header = 20
 	width := s.width()
 	p := params{make([]uint32, width), make([][]byte, width)}
-	buf := make([]byte, 0, Size(s.args)+header*width)
+	buf := slices.Grow(c.scratch[:0], Size(s.args)+header*width)
+	if cap(buf) <= keptBuffer {
+		c.scratch = buf
+	}
 	for column := range width {
 		start := len(buf)
-		_, element := appendValue(nil, s.args[column])
+		_, element := appendValue(buf, s.args[column]) // only for its type
 		// One dimension, no NULLs, the type, the length and the first index.
 		for _, n := range []uint32{1, 0, element, uint32(s.rows()), 1} {
 			buf = binary.BigEndian.AppendUint32(buf, n)
