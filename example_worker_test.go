@@ -131,16 +131,7 @@ func ExampleWorker_Run() {
 
 // runOnce submits a run, and keeps the worker going until it has ended.
 func runOnce(client *gridjob.Client, worker *gridjob.Worker, request gridjob.Request) *gridjob.Run {
-	ctx, stop := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if err := worker.Run(ctx); err != nil {
-			log.Fatal(err)
-		}
-	}()
-	run := must(client.Wait(ctx, must(client.Submit(ctx, request)).ID))
-	stop()
-	<-stopped
-	return run
+	defer keepRunning(worker.Run)()
+	ctx := context.Background()
+	return must(client.Wait(ctx, must(client.Submit(ctx, request)).ID))
 }
