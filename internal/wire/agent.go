@@ -129,15 +129,7 @@ func decodeWait(text []byte) (*job.Wait, error) {
 	return w, nil
 }
 
-// Place converts where a run stands in its tree. It returns nil for nil.
-func Place(p *run.Place) *pb.Place {
-	if p == nil {
-		return nil
-	}
-	return &pb.Place{Root: int64(p.Root), Path: p.Path, Item: p.Item, Index: p.Index, Count: p.Count}
-}
-
-// FromPlace undoes Place.
+// FromPlace reads where a run stands in its tree. It returns nil for nil.
 func FromPlace(m *pb.Place) *run.Place {
 	if m == nil {
 		return nil
