@@ -22,7 +22,7 @@ func (c *Client) Signal(ctx context.Context, id, name string, payload any) (*Run
 	if err != nil {
 		return nil, err
 	}
-	return answer(c.conn.Runs.SignalRun(ctx, &pb.SignalRunRequest{Namespace: c.namespace, Id: id, Name: name, Payload: fields}))
+	return answer(c.conn.Runs.SignalRun(ctx, &pb.SignalRunRequest{Namespace: c.namespace, Id: id, Name: name, Payload: fields, RequestId: requestID()}))
 }
 
 // Approve grants the approval that a run, or one of its children, waits for.
@@ -36,7 +36,7 @@ func (c *Client) Reject(ctx context.Context, id, comment string) (*Run, error) {
 }
 
 func (c *Client) decide(ctx context.Context, id, decision, comment string) (*Run, error) {
-	return answer(c.conn.Runs.DecideRun(ctx, &pb.DecideRunRequest{Namespace: c.namespace, Id: id, Decision: decision, Comment: comment}))
+	return answer(c.conn.Runs.DecideRun(ctx, &pb.DecideRunRequest{Namespace: c.namespace, Id: id, Decision: decision, Comment: comment, RequestId: requestID()}))
 }
 
 // RetryOptions say what a retry redoes. The zero value redoes what did not succeed, and all below it.

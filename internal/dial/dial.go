@@ -46,6 +46,7 @@ type Config struct {
 type Conn struct {
 	Runs       pbconnect.RunServiceClient
 	Jobs       pbconnect.JobServiceClient
+	Calendars  pbconnect.CalendarServiceClient
 	Workers    pbconnect.WorkerServiceClient
 	Agent      pbconnect.AgentServiceClient
 	Cluster    pbconnect.ClusterServiceClient
@@ -73,6 +74,7 @@ func New(cfg Config) (*Conn, error) {
 	client := connect.NewClient(t)
 	c.Runs = pbconnect.NewRunServiceClient(client)
 	c.Jobs = pbconnect.NewJobServiceClient(client)
+	c.Calendars = pbconnect.NewCalendarServiceClient(client)
 	c.Workers = pbconnect.NewWorkerServiceClient(client)
 	c.Agent = pbconnect.NewAgentServiceClient(client)
 	c.Namespaces = pbconnect.NewNamespaceServiceClient(client)
