@@ -27,6 +27,9 @@ const (
 	// electionWait is how long a call waits for there to be a leader, so that a
 	// handover fails no request.
 	electionWait = 3 * time.Second
+	// codeNotLeading is one server's answer to another that took it for the
+	// leader. The call has had no effect. Clients never see it.
+	codeNotLeading = connect.CodeAborted
 )
 
 // readsHistory lists the calls that any server tries itself. It passes one on
@@ -93,25 +96,28 @@ func (f forwarder) pass(ctx context.Context, spec connect.Spec, stream connect.S
 	}
 	elected, reign := f.node.Leader()
 	switch {
+	case elected == f.node.Self:
+		return false, refusal.Unavailable.Errorf("the server at %s has been elected, and is still loading the scheduler's state", elected.URL)
+	case callerOf(ctx).header.Get(forwardedHeader) != "":
+		return true, connect.NewError(codeNotLeading, "it no longer leads")
+	case f.node.Retired():
+		return true, refusal.Unavailable.Errorf("this server is shutting down")
 	case elected.URL == "":
 		return false, refusal.Unavailable.Errorf("there is no leader, so nothing is being scheduled: an election is under way, or the database or etcd cannot be reached")
-	case elected == f.node.Self:
-		return false, refusal.Unavailable.Errorf("this server has been elected, and is still loading the scheduler's state")
-	case callerOf(ctx).header.Get(forwardedHeader) != "":
-		return true, notLeading
 	}
 	// A leader that is frozen never answers, so the call ends when it is deposed.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(reign, func() { time.AfterFunc(time.Second, cancel) })()
 	err := f.relay(ctx, elected.URL, spec, stream, first)
-	if e, ok := errors.AsType[*connect.Error](err); ok && e.IsRemote() {
+	if e, ok := errors.AsType[*connect.Error](err); ok && e.IsRemote() && e.Code() != codeNotLeading {
 		return true, connect.NewError(e.Code(), e.Message())
 	} else if err == nil {
 		return true, nil
 	}
-	refused := errors.Is(err, syscall.ECONNREFUSED) && spec.StreamType != connect.StreamTypeBidi
-	return !refused, refusal.Unavailable.Errorf("no answer from the leader at %s: %v", elected.URL, err)
+	untouched := errors.Is(err, syscall.ECONNREFUSED) || connect.CodeOf(err) == codeNotLeading
+	// A two-way stream may have lost messages after its first, so its owner must reopen it.
+	return !untouched || spec.StreamType == connect.StreamTypeBidi, refusal.Unavailable.Errorf("no answer from the leader at %s: %v", elected.URL, err)
 }
 
 func (f forwarder) relay(ctx context.Context, url string, spec connect.Spec, from connect.ServerStream, first proto.Message) error {
@@ -132,6 +138,8 @@ func (f forwarder) relay(ctx context.Context, url string, spec connect.Spec, fro
 		return err
 	}
 	if spec.StreamType == connect.StreamTypeBidi {
+		// The end of ctx alone does not wake a Receive on a stream that is still sending.
+		defer context.AfterFunc(ctx, func() { _ = to.Close() })()
 		go func() {
 			_ = pump(from, to, method(spec).Input()) // the leader ends the call once it sees the close
 			_ = to.CloseSend()
@@ -147,7 +155,7 @@ func pump(from interface{ Receive(any) error }, to interface{ Send(any) error },
 	for {
 		m := newMessage(kind)
 		err := from.Receive(m)
-		if _, failed := errors.AsType[*connect.Error](err); !failed && errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil {

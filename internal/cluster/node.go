@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -46,6 +47,8 @@ type Node struct {
 	Elector Elector
 	Log     *slog.Logger
 
+	retired atomic.Bool
+
 	mu     sync.Mutex
 	leader Candidate
 	reign  context.Context
@@ -62,6 +65,9 @@ func (n *Node) Leader() (Candidate, context.Context) {
 	}
 	return n.leader, n.reign
 }
+
+// Retired reports whether Run has returned, so that no leader will be known again.
+func (n *Node) Retired() bool { return n.retired.Load() }
 
 func (n *Node) observe(leader Candidate) {
 	if leader.URL == n.Self.URL && leader != n.Self {
@@ -84,6 +90,7 @@ func (n *Node) observe(leader Candidate) {
 // Run stands for election until ctx ends, and calls lead whenever it wins.
 // When lead returns, the tenure is given up.
 func (n *Node) Run(ctx context.Context, lead func(context.Context) error) {
+	defer n.retired.Store(true)
 	for ctx.Err() == nil {
 		tenure, err := n.Elector.Campaign(ctx, n.Self, n.observe)
 		if err == nil {
