@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
@@ -91,6 +92,8 @@ func (s *Server) attend(ctx context.Context) error {
 		return err
 	}
 	members, err := s.servers.Members.List(ctx, now)
+	// Oldest first, so that what a server remembers of an earlier database dies out.
+	slices.SortFunc(members, func(a, b cluster.Member) int { return cmp.Compare(a.Position.Epoch, b.Position.Epoch) })
 	for _, m := range members {
 		s.leader.Witness(m.Position, "the server at "+m.URL)
 	}
@@ -112,8 +115,19 @@ func (s *Server) stand(ctx context.Context) error {
 		})
 		_ = s.servers.Members.Leave(context.WithoutCancel(ctx), s.servers.Self.URL) // otherwise it shows as offline
 	})
-	s.untilClose(ctx, func(ctx context.Context) { s.servers.Node.Run(ctx, s.lead) })
+	s.untilClose(ctx, func(ctx context.Context) { s.servers.Node.Run(ctx, s.leadCluster) })
 	return nil
+}
+
+// leadCluster hears from the last leader first, and tells the next. A leader
+// that finds the database gone back is fenced by it, and may be the only server to know.
+func (s *Server) leadCluster(ctx context.Context) error {
+	if err := s.attend(ctx); err != nil {
+		return err
+	}
+	err := s.lead(ctx)
+	_ = s.attend(ctx) // otherwise it is told once the database is back
+	return err
 }
 
 func every(ctx context.Context, period time.Duration, do func()) {
