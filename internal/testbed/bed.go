@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -39,11 +40,14 @@ type Bed struct {
 	undo []func() error
 }
 
-// New returns an empty Bed. The first call builds the binary.
-func New() (*Bed, error) {
-	binary, err := Build("./cmd/gridjob")
-	if err != nil {
-		return nil, err
+// New returns an empty Bed. The first call builds the binary, unless
+// GRIDJOB_TEST_BINARY is the absolute path of one.
+func New() (_ *Bed, err error) {
+	binary := os.Getenv("GRIDJOB_TEST_BINARY")
+	if binary == "" {
+		if binary, err = Build("./cmd/gridjob"); err != nil {
+			return nil, err
+		}
 	}
 	j, err := startJanitor()
 	if err != nil {

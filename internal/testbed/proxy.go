@@ -11,13 +11,13 @@ type Proxy struct {
 	// URL is for plain HTTP.
 	URL string
 
-	target   string
 	listener net.Listener
 	running  sync.WaitGroup
 
 	mu sync.Mutex
 	// changed is broadcast when the state or the set of links changes.
 	changed *sync.Cond
+	target  string
 	state   proxyState
 	links   map[*link]bool
 }
@@ -62,6 +62,13 @@ func (p *Proxy) HoldAnswers() { p.set(holdingAnswers) }
 // Restore lets everything through again.
 func (p *Proxy) Restore() { p.set(passing) }
 
+// Redirect sends new connections to another HOST:PORT.
+func (p *Proxy) Redirect(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+}
+
 func (p *Proxy) set(state proxyState) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -94,7 +101,10 @@ func (p *Proxy) accept() {
 		if err != nil {
 			return
 		}
-		server, err := net.Dial("tcp", p.target)
+		p.mu.Lock()
+		target := p.target
+		p.mu.Unlock()
+		server, err := net.Dial("tcp", target)
 		if err != nil {
 			client.Close()
 			continue
