@@ -213,9 +213,9 @@ func (s *session) deadline(r *entry) time.Duration {
 	}
 	task := r.task()
 	wait := run.Lease(task.Patience()) + task.Grace()
-	if r.State == run.Dispatched {
-		// A worker that the assignment never reached keeps an idle one's pace, and
-		// may take this long to find that its leader has gone.
+	if r.inherited {
+		// A worker that never got the assignment, or has finished it, keeps an idle
+		// one's pace, and may take this long to find that its leader has gone.
 		wait = max(wait, reconnectGrace)
 	}
 	return (s.heard + wait + leaseMargin).Truncate(Precision)
