@@ -3,6 +3,7 @@ package system
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"strconv"
@@ -22,10 +23,11 @@ import (
 )
 
 // Temporal is Temporal's development server, on SQLite, which is not how it runs
-// in production. A job is a workflow of one activity, and a chain is one workflow.
+// in production. A job is an activity, and each call starts one workflow, which
+// costs far more.
 var Temporal = &System{
 	Name: "temporal", Peer: true, Modes: []Mode{Bulk, Single, Latency, Chain, Process, Start},
-	Most:  map[Mode]int{Bulk: 1000, Single: 500, Latency: 60, Process: 500},
+	Most:  map[Mode]int{Bulk: 1000, Single: 200, Latency: 60, Process: 500},
 	Needs: []func() error{onPath("temporal", "micromamba create -p DIR -c conda-forge temporalio-cli")},
 	Serve: serveTemporal, Connect: connectTemporal,
 }
@@ -67,11 +69,7 @@ func serveTemporal(ctx context.Context, s *Stage) error {
 	return nil
 }
 
-const (
-	temporalTaskQueue = "bench"
-	// temporalSubmitters is how many calls at once stand in for a batch call.
-	temporalSubmitters = 8
-)
+const temporalTaskQueue = "bench"
 
 type temporalQueue struct {
 	load.Driver
@@ -89,35 +87,38 @@ func connectTemporal(ctx context.Context, site *Site) (_ Client, err error) {
 	w := worker.New(q.client, temporalTaskQueue, worker.Options{
 		MaxConcurrentActivityExecutionSize: site.Slots, MaxConcurrentWorkflowTaskPollers: 8, MaxConcurrentActivityTaskPollers: 8,
 	})
-	w.RegisterWorkflow(q.steps)
+	w.RegisterWorkflow(q.activities)
 	w.RegisterActivity(q.Do)
 	return &q.Driver, w.Start()
 }
 
-// steps is the workflow: n activities, one after another.
-func (q *temporalQueue) steps(ctx workflow.Context, first load.Job, n int) error {
+// activities is the workflow: n jobs from a first, in turn or all at once.
+func (q *temporalQueue) activities(ctx workflow.Context, first, n int, inTurn bool) (err error) {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: testbed.Patience, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
+	var going []workflow.Future
 	for i := range n {
-		if err := workflow.ExecuteActivity(ctx, q.Do, load.NewJob(first.N+i)).Get(ctx, nil); err != nil {
-			return err
+		going = append(going, workflow.ExecuteActivity(ctx, q.Do, load.NewJob(first+i)))
+		if inTurn || i == n-1 {
+			for _, activity := range going {
+				err = errors.Join(err, activity.Get(ctx, nil))
+			}
+			going = nil
 		}
 	}
-	return nil
+	return err
 }
 
 func (q *temporalQueue) Store(ctx context.Context, of load.Load, jobs []load.Job) error {
-	steps := 1
-	if of.Work == load.Chain {
-		steps = of.Jobs
+	first, n, inTurn := jobs[0].N, len(jobs), of.Work == load.Chain
+	if inTurn {
+		n = of.Jobs
 	}
-	q.workflows.Add(int64(len(jobs)))
-	return load.Spread(ctx, len(jobs), temporalSubmitters, func(i int) error {
-		options := client.StartWorkflowOptions{ID: strconv.Itoa(jobs[i].N), TaskQueue: temporalTaskQueue, EnableEagerStart: true}
-		_, err := q.client.ExecuteWorkflow(ctx, options, q.steps, jobs[i], steps)
-		return err
-	})
+	q.workflows.Add(1)
+	options := client.StartWorkflowOptions{ID: strconv.Itoa(first), TaskQueue: temporalTaskQueue, EnableEagerStart: true}
+	_, err := q.client.ExecuteWorkflow(ctx, options, q.activities, first, n, inTurn)
+	return err
 }
 
 func (q *temporalQueue) count(ctx context.Context, query string) (int, error) {
