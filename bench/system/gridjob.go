@@ -20,7 +20,7 @@ var (
 
 func gridJobOn(kind testdb.Kind) *System {
 	return &System{
-		Name: "gridjob-" + string(kind), Modes: []Mode{Bulk, Single, REST, Latency, Process, Start},
+		Name: "gridjob-" + string(kind), Modes: []Mode{Bulk, Single, REST, Latency, Chain, Process, Start},
 		Serve:   func(ctx context.Context, s *Stage) error { return serveGridJob(ctx, s, kind) },
 		Connect: connectGridJob,
 	}

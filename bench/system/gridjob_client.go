@@ -3,7 +3,10 @@ package system
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"github.com/gridjob/gridjob"
 	"github.com/gridjob/gridjob/bench/load"
@@ -17,15 +20,30 @@ import (
 
 const gridJobWorker = "bench"
 
-// gridJobFile has a job for each load.Work, under its name.
-const gridJobFile = `
+// gridJobFile returns a job for each load.Work that a setup needs, under its name.
+func gridJobFile(s Setup) string {
+	var file strings.Builder
+	fmt.Fprintf(&file, `
 name: noop
 handler: noop
 ---
 name: process
 params: {n: {type: integer}, pad: {type: string}}
-exec: [` + load.Program + `]
-`
+exec: [%s]
+`, load.Program)
+	if s.Mode == Chain {
+		file.WriteString(`---
+name: chain
+params: {n: {type: integer}, pad: {type: string}}
+steps:
+  s0: {handler: step}
+`)
+		for i := 1; i < s.Jobs; i++ {
+			fmt.Fprintf(&file, "  s%d: {handler: step, needs: s%d}\n", i, i-1)
+		}
+	}
+	return file.String()
+}
 
 // GridJob is the Client of the GridJob systems. Jobs go through the public SDK, or plain REST.
 type GridJob struct {
@@ -52,9 +70,16 @@ func connectGridJob(ctx context.Context, site *Site) (_ Client, err error) {
 	if !g.Blind {
 		worker := gridjob.NewWorker(g.sdk, gridjob.WorkerConfig{Name: gridJobWorker, Slots: site.Slots})
 		gridjob.Handle(worker, "noop", func(_ context.Context, _ *gridjob.Attempt, job load.Job) error { return g.Do(job) })
+		gridjob.Handle(worker, "step", g.step)
 		go func() { g.Fail(cmp.Or(worker.Run(ctx), ctx.Err())) }()
 	}
-	return g, g.sdk.Apply(ctx, gridJobFile)
+	return g, g.sdk.Apply(ctx, gridJobFile(site.Setup))
+}
+
+// step is a step of a chain, whose params are those of the first.
+func (g *GridJob) step(_ context.Context, a *gridjob.Attempt, first load.Job) error {
+	place, err := strconv.Atoi(strings.TrimPrefix(a.Step, "s"))
+	return cmp.Or(err, g.Do(load.NewJob(first.N+place)))
 }
 
 // Store implements load.Queue.
@@ -107,26 +132,39 @@ func (g *GridJob) Settle(ctx context.Context, _ int) error {
 
 // Audit implements load.Queue. It reads every run that is newer than the seeded history.
 func (g *GridJob) Audit(ctx context.Context, total int) error {
-	var seeded int64
-	if g.site.History {
-		seeded = int64(g.site.Jobs)
-	}
 	recorded, clean := 0, 0
-	for request := (&pb.ListRunsRequest{Namespace: job.DefaultNamespace, PageSize: limit.Page}); ; {
+	var count func(*pb.Run) error
+	count = func(r *pb.Run) error {
+		succeeded := r.GetState() == string(gridjob.Succeeded)
+		if succeeded && r.GetKind() == "steps" {
+			return g.eachRun(ctx, run.ID(r.GetId()).String(), count)
+		}
+		if recorded++; succeeded && r.GetAttempt() == 1 {
+			clean++
+		}
+		return nil
+	}
+	err := g.eachRun(ctx, "", count)
+	return cmp.Or(err, tally(total, recorded, clean))
+}
+
+// eachRun visits a parent's children, or with no parent the runs that were submitted or fired.
+func (g *GridJob) eachRun(ctx context.Context, parent string, visit func(*pb.Run) error) error {
+	for request := (&pb.ListRunsRequest{Namespace: job.DefaultNamespace, Parent: parent, PageSize: limit.Page}); ; {
 		page, err := g.API.Runs.ListRuns(ctx, request)
 		if err != nil {
 			return err
 		}
 		for _, r := range page.GetRuns() {
-			if r.GetId() <= seeded {
-				return tally(total, recorded, clean)
+			if g.site.History && r.GetId() <= int64(g.site.Jobs) {
+				return nil
 			}
-			if recorded++; r.GetState() == string(gridjob.Succeeded) && r.GetAttempt() == 1 {
-				clean++
+			if err := visit(r); err != nil {
+				return err
 			}
 		}
 		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
-			return tally(total, recorded, clean)
+			return nil
 		}
 	}
 }

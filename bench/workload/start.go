@@ -12,7 +12,7 @@ import (
 // start reports how soon a new server was ready, and its memory once it has run a job and is idle.
 var start = &Workload{
 	Name:  "start",
-	Setup: system.Setup{Mode: system.Start, Slots: 1},
+	Setup: system.Setup{Mode: system.Start, Jobs: 1, Slots: 1},
 	Targets: []Target{
 		{On: systems{system.GridJobSQLite}, Metric: readyIn, Bound: report.Under, Limit: 300},
 		{On: systems{system.GridJobSQLite}, Metric: idleMemory, Bound: report.Under, Limit: 60},
