@@ -66,8 +66,8 @@ type classes struct {
 
 // order returns where a class stands within its namespace. It must have a ready run.
 func (c *class) order() (rank, tie int64) {
-	first, turn := c.ready.First()
-	return c.rankOf(turn), int64(first.ID)
+	first := c.first()
+	return c.rankOf(first.parked.Rank()), int64(first.ID)
 }
 
 // rankOf composes a run's tier, its priority if the ordering heeds that, and its turn.

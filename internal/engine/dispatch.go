@@ -76,8 +76,8 @@ func (e *Engine) serve(c *class) bool {
 			w = cmp.Or(e.pick(c), w)
 		}
 	}
-	r, turn := c.ready.First()
-	c.space.turn = max(c.space.turn, turn)
+	r := c.first()
+	c.space.turn = max(c.space.turn, r.parked.Rank())
 	w.picked(c)
 	e.unreserve(c)
 	e.assign(r, w)
@@ -87,7 +87,7 @@ func (e *Engine) serve(c *class) bool {
 // turnBack takes a class's first run out again if, since it joined, its limit
 // has filled up or its routing key has moved to another worker.
 func (e *Engine) turnBack(c *class) bool {
-	r, _ := c.ready.First()
+	r := c.first()
 	if c.key.routed && e.classOf(r) != c {
 		e.place(r)
 		return true
@@ -101,7 +101,7 @@ func (e *Engine) blocked(c *class) bool {
 		e.preempt(c)
 		e.reserve(c)
 	} else if c.key.impatient && len(c.standby) == 0 {
-		r, _ := c.ready.First()
+		r := c.first()
 		e.finish(r, run.Failed, e.classReason(c)+" (no_worker: fail)")
 		return true
 	}
@@ -112,7 +112,7 @@ func (e *Engine) blocked(c *class) bool {
 // avoids the one that has just failed the run, then looks at preferred tags,
 // then at the strategy. Among equals the one that has waited longest goes first.
 func (e *Engine) pick(c *class) (best *worker) {
-	r, _ := c.ready.First()
+	r := c.first()
 	var bestRank placement.Rank
 	for _, w := range c.workers {
 		if !e.hasRoom(w, c) {

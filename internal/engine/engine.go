@@ -245,6 +245,7 @@ func (e *Engine) endTurn() Turn {
 	c.Runs = make([]*run.Run, len(e.touched.runs))
 	for i, r := range e.touched.runs {
 		r.dirty, c.Runs[i] = false, r.Run
+		r.doze()
 	}
 	for _, j := range e.touched.jobs {
 		j.dirty, c.Jobs = false, append(c.Jobs, &j.Job)

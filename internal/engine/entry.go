@@ -12,7 +12,9 @@ import (
 // entry is an unfinished run. One that is not on a worker is parked in the heap
 // of its one blocker, and is not looked at again until that clears.
 type entry struct {
+	// Run is nil while the run is dormant.
 	*run.Run
+	dormant *dormant
 	// plan and node are nil if this release cannot read the run's definition.
 	plan   *expr.Plan
 	node   *expr.Node

@@ -27,7 +27,7 @@ func (e *Engine) wentBack() bool { return strings.HasPrefix(e.halt, run.WentBack
 // reclaim takes over an attempt whose dispatch the store has lost, so that its
 // run is not started a second time. It returns nil if there is no such run.
 func (e *Engine) reclaim(s *session, ref run.Ref) *entry {
-	r := e.runs[ref.Run]
+	r := e.run(ref.Run)
 	if r == nil || ref.Attempt <= r.Attempt || r.kind() != run.Task || r.State == run.Deferred || e.workers[s.name].Spec.Triggerer {
 		return nil
 	}

@@ -42,6 +42,8 @@ type jobState struct {
 	due  time.Time
 	tie  int64
 
+	// lastSubmitter lets dormant runs share one string.
+	lastSubmitter string
 	// class is that of the last task to be queued, which saves working it out.
 	class     *class
 	classNode *expr.Node
@@ -120,7 +122,7 @@ func (e *Engine) replaceWaiting(j *jobState) {
 func (e *Engine) liveRuns(j *jobState) []*entry {
 	runs := make([]*entry, 0, j.live.Len())
 	for id := range j.live.Rising() {
-		runs = append(runs, e.runs[id])
+		runs = append(runs, e.run(id))
 	}
 	return runs
 }

@@ -76,7 +76,7 @@ func (e *Engine) loadRuns(from *run.Snapshot, plans versions) {
 		entries[i] = e.loadRun(record, plans)
 	}
 	for _, child := range from.Children {
-		e.runs[child.Flow.Parent].record(child)
+		e.run(child.Flow.Parent).record(child)
 	}
 	// Runs that have begun take their job's turn before those that have not.
 	for _, r := range entries {
@@ -104,6 +104,9 @@ func (e *Engine) loadRuns(from *run.Snapshot, plans versions) {
 		if r.going {
 			r.job.busySince = earliest(r.job.busySince, r.CreatedAt)
 		}
+		if !r.dirty {
+			r.doze()
+		}
 	}
 }
 
@@ -111,7 +114,7 @@ func (e *Engine) loadRun(record *run.Run, plans versions) *entry {
 	flow := record.Flowing()
 	var parent *entry
 	if flow.Kind != run.Callback {
-		parent = e.runs[flow.Parent]
+		parent = e.run(flow.Parent)
 	}
 	var plan *expr.Plan
 	switch {

@@ -102,7 +102,7 @@ func (c *SetNamespace) apply(e *Engine) {
 		if class.space == sp {
 			class.turns = turns{}
 			for _, r := range slices.Collect(class.ready.All()) {
-				e.leaveClass(r)
+				e.leaveClass(r.wake())
 				r.parkDue(&e.released)
 			}
 		}

@@ -51,7 +51,7 @@ func (r *entry) backfilled() bool { return r.parent != nil && r.parent.kind() ==
 func (j *jobState) overlapsFire() bool { return j.going > j.backfilling && j.busySince.Before(j.due) }
 
 func (j *jobState) turnHolder(e *Engine) string {
-	if r := e.runs[j.lastGoing]; r != nil && r.going {
+	if r := e.run(j.lastGoing); r != nil && r.going {
 		return "run " + r.ID.String()
 	}
 	return "an earlier run"

@@ -125,7 +125,7 @@ func (e *Engine) explainOldestWaiting(j *jobState, x *Explanation) string {
 	const mostLooked = 1000
 	looked := 0
 	for id := range j.live.Rising() {
-		r := e.runs[id]
+		r := e.run(id)
 		if looked++; looked > mostLooked {
 			break
 		}

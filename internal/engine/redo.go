@@ -25,7 +25,7 @@ func (c *Fetch) apply(e *Engine) {
 		for _, r := range c.Runs {
 			e.noteSuccess(e.jobs[c.SuccessesOf], r)
 		}
-	} else if p := e.runs[c.For]; p != nil {
+	} else if p := e.run(c.For); p != nil {
 		p.family.earlier, p.family.fetching = run.Latest(c.Runs), false
 		e.stir(p)
 	}
@@ -79,13 +79,13 @@ type Mark struct {
 
 func (c *Mark) apply(e *Engine) {
 	reason := "marked " + c.State.String() + " by " + c.By
-	p := e.runs[c.Parent.ID]
+	p := e.run(c.Parent.ID)
 	if p != nil {
 		if p.family == nil || p.node == nil || c.Index >= len(p.family.results) {
 			c.Err = refusal.WrongState.Errorf("run %s has not got as far as %s", p.ID, c.Name)
 			return
 		}
-		if r := e.runs[p.family.results[c.Index].id]; r != nil {
+		if r := e.run(p.family.results[c.Index].id); r != nil {
 			e.mark(r, c.State, reason)
 			return
 		}

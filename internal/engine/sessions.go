@@ -152,7 +152,7 @@ func (e *Engine) adopt(s *session, held []run.Ref) {
 	for _, ref := range held {
 		r := s.current(ref)
 		if r == nil && e.wentBack() {
-			if r = e.reclaim(s, ref); r == nil && e.runs[ref.Run] == nil {
+			if r = e.reclaim(s, ref); r == nil && e.run(ref.Run) == nil {
 				continue // its run may be one that the database has lost
 			}
 		}

@@ -57,7 +57,7 @@ func (c *SteerRun) apply(e *Engine) {
 }
 
 func (e *Engine) find(namespace string, id run.ID) *entry {
-	if r := e.runs[id]; r != nil && r.Job.Namespace == namespace {
+	if r := e.run(id); r != nil && r.Job.Namespace == namespace {
 		return r
 	}
 	return nil
@@ -132,7 +132,7 @@ func (e *Engine) sweep(p *entry) int {
 	f := p.family
 	var children []*entry
 	for id := range f.live.Below(f.swept) {
-		if children, f.swept = append(children, e.runs[id]), id; len(children) == quantum {
+		if children, f.swept = append(children, e.run(id)), id; len(children) == quantum {
 			break
 		}
 	}

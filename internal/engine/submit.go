@@ -193,7 +193,7 @@ func (s *Submit) answer(e *Engine) {
 		item := &s.Items[i]
 		r := item.made
 		if item.made = nil; r == nil {
-			r = e.runs[item.ID]
+			r = e.run(item.ID)
 		}
 		if r != nil {
 			snapshots[i] = e.snapshot(r)

@@ -55,8 +55,9 @@ func (e *Engine) candidates(f run.Filter) iter.Seq[*entry] {
 		return slices.Values(e.notPending(f))
 	}
 	return func(yield func(*entry) bool) {
+		pending := len(f.States) == 0 || slices.Contains(f.States, run.Pending)
 		for id := range e.roster(f).Below(f.Before) {
-			if !yield(e.runs[id]) {
+			if r := e.runs[id]; (pending || r.dormant == nil) && !yield(r.wake()) {
 				return
 			}
 		}
@@ -96,7 +97,7 @@ func (e *Engine) Child(namespace string, parent run.ID, name string) *run.Run {
 	if index < 0 || index >= len(p.family.results) {
 		return nil
 	}
-	if r := e.runs[p.family.results[index].id]; r != nil && r.Flow.Name == name {
+	if r := e.run(p.family.results[index].id); r != nil && r.Flow.Name == name {
 		return new(e.snapshot(r))
 	}
 	return nil

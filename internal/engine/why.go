@@ -56,7 +56,7 @@ func (e *Engine) explain(r *entry) *Explanation {
 	case r.parked.In(&j.held):
 		x.Fixes = []string{r.command("resume", "job", j.Key.Name)}
 	case r.parked.In(&j.nextInLine):
-		if holder := e.runs[j.lastGoing]; holder != nil {
+		if holder := e.run(j.lastGoing); holder != nil {
 			x.Details = append(x.Details, strings.TrimSuffix(fmt.Sprintf("run %s is %s: %s", holder.ID, holder.State, e.reason(holder)), ": "))
 			x.Fixes = []string{r.command("cancel", holder.ID.String())}
 		}
@@ -79,7 +79,7 @@ func (e *Engine) explain(r *entry) *Explanation {
 func (e *Engine) explainParent(x *Explanation, p *entry) {
 	var children []*entry
 	for id := range p.family.live.Rising() {
-		if children = append(children, e.runs[id]); len(children) == mostListed {
+		if children = append(children, e.run(id)); len(children) == mostListed {
 			break
 		}
 	}

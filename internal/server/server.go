@@ -55,6 +55,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if cfg.DB != "" {
 		steps = []func(context.Context) error{s.readFolder, s.readToken, s.readMasterKey, s.listen, s.openStores, s.join, s.serve, s.stand, s.applyFolder}
 	}
+	s.untilClose(ctx, paceCollector)
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
