@@ -88,6 +88,6 @@ func readHello(m *pb.WorkerMessage) (*engine.Hello, error) {
 	}
 	return &engine.Hello{
 		Session: run.Session(hello.GetSession()), Spec: spec, Leaving: m.GetLeaving(),
-		Held: wire.Map(hello.GetHeld(), wire.FromRef),
+		Held: wire.Map(hello.GetHeld(), wire.FromRef), Sent: m.GetHeartbeat(),
 	}, nil
 }
