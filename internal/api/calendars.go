@@ -14,8 +14,9 @@ import (
 type calendarServer struct{ jobs *jobs.Service }
 
 func showCalendar(v engine.CalendarView) *pb.Calendar {
+	included, excluded := v.Dates()
 	return &pb.Calendar{
-		Namespace: v.Namespace, Name: v.Name, Description: v.Description, Included: int32(len(v.Include)), Excluded: int32(len(v.Exclude)),
+		Namespace: v.Namespace, Name: v.Name, Description: v.Description, Included: int32(included), Excluded: int32(excluded),
 		Jobs: v.Jobs, Definition: jobs.ReadableCalendar(v.Calendar),
 	}
 }

@@ -78,6 +78,12 @@ func (c *Calendar) Faults() []*CalendarError {
 	return faults
 }
 
+// Dates counts the days that the calendar includes and excludes.
+func (c *Calendar) Dates() (included, excluded int) {
+	days, _ := c.compile()
+	return days.include.count(), days.exclude.count()
+}
+
 // day is a date, as the days since 1 January 1970.
 type day int64
 
@@ -99,6 +105,13 @@ type dayRange struct{ first, last day }
 
 // dayRanges are in order, and apart.
 type dayRanges []dayRange
+
+func (r dayRanges) count() (days int) {
+	for _, one := range r {
+		days += int(one.last-one.first) + 1
+	}
+	return days
+}
 
 // from returns the first range that holds d or comes after it.
 func (r dayRanges) from(d day) (dayRange, bool) {
