@@ -23,10 +23,16 @@ func (s runServer) GetRunTree(ctx context.Context, req *pb.GetRunTreeRequest) (*
 	return showTree(tree), nil
 }
 
+// longestTreeItem is the size, as JSON, up to which a tree says what a child's item is.
+const longestTreeItem = 256
+
 func showTree(t *runs.Tree) *pb.RunTree {
 	m := &pb.RunTree{Name: t.Name, Needs: t.Needs, Children: wire.Map(t.Children, showTree), Omitted: int32(t.Omitted)}
 	if t.Run != nil {
 		m.Run = wire.Run(t.Run, wire.Omitted)
+		if item := t.Run.Flowing().Item; len(item) <= longestTreeItem {
+			m.Run.Item = wire.Value(item)
+		}
 	}
 	return m
 }

@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/gridjob/gridjob/internal/cron"
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/wire"
 )
 
 // The actions of a JobChange.
@@ -40,8 +42,8 @@ func (a *app) applyCommand() *cobra.Command {
 	var o applyOptions
 	cmd := takesPaths(&cobra.Command{
 		Use:   "apply PATH...",
-		Short: "Store the jobs in some files, all or none",
-		Long:  "Store the jobs in some files, all or none. A run keeps the version that it began with.\n\n" + pathsHelp,
+		Short: "Store the jobs and calendars in some files, all or none",
+		Long:  "Store the jobs and calendars in some files, all or none. A run keeps the version that it began with.\n\n" + pathsHelp,
 		Example: `  gridjob apply backup.yaml
   gridjob apply --owner infra --prune jobs/`,
 	})
@@ -60,7 +62,7 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := takesPaths(&cobra.Command{
 		Use:   "plan PATH...",
 		Short: "Show what apply would change",
-		Long:  "Show what apply would change, and when the changed jobs would next fire.\n\n" + pathsHelp,
+		Long:  "Show what apply would change, when the changed jobs would next fire and where they could\nrun today. It warns of any job that no worker would take.\n\n" + pathsHelp,
 		Example: `  gridjob plan jobs/
   gridjob plan --check --owner infra --prune jobs/`,
 	})
@@ -72,6 +74,7 @@ func (a *app) planCommand() *cobra.Command {
 			return err
 		}
 		err = answerList(a, changes, func() { a.printPlan(changes) })
+		a.warnOfNowhere(changes)
 		if err == nil && *check && slices.ContainsFunc(changes, differs) {
 			return errors.New("the server's jobs differ from the files")
 		}
@@ -84,9 +87,13 @@ func (a *app) apply(ctx context.Context, paths []string, o applyOptions) ([]*pb.
 	if o.prune && o.owner == "" {
 		return nil, misusef("--prune needs --owner NAME, which says whose jobs may be deleted")
 	}
-	files, _, err := a.readJobs(paths...)
+	files, set, err := a.readJobs(paths...)
 	if err != nil {
 		return nil, err
+	}
+	// A wrong folder must never prune every job.
+	if o.prune && len(set.Plans) == 0 {
+		return nil, misusef("the files hold only calendars, so --prune would delete every job of %s", o.owner)
 	}
 	request := &pb.ApplyJobsRequest{Namespace: a.namespace, Owner: o.owner, Prune: o.prune, DryRun: o.dryRun}
 	for _, f := range files {
@@ -119,9 +126,10 @@ func (a *app) printPlan(changes []*pb.JobChange) {
 		for line := range strings.Lines(c.GetDiff()) {
 			a.sayf("  %s", strings.TrimSuffix(line, "\n"))
 		}
-		if fires := nextFires(c); fires != "" {
+		if fires := strings.Join(instantsIn(c.GetZone(), c.GetNextFires()), ", "); fires != "" {
 			a.sayf("  next fires: %s", fires)
 		}
+		a.printReach(c)
 		a.sayf("")
 	}
 	a.sayf("Plan: %d to create, %d to update, %d to delete, %d unchanged.",
@@ -138,6 +146,9 @@ func (a *app) changedJob(c *pb.JobChange) string {
 
 // remarks are what a user should know of a job after the change.
 func remarks(c *pb.JobChange) []string {
+	if c.GetKind() == job.CalendarKind {
+		return []string{"a calendar"}
+	}
 	if c.GetAction() == actionDelete {
 		return []string{"its history stays"}
 	}
@@ -154,14 +165,11 @@ func remarks(c *pb.JobChange) []string {
 	return all
 }
 
-func nextFires(c *pb.JobChange) string {
-	zone, err := cron.LoadZone(c.GetZone())
+// instantsIn writes instants in a schedule's zone.
+func instantsIn(zoneName string, instants []*timestamppb.Timestamp) []string {
+	zone, err := cron.LoadZone(zoneName)
 	if err != nil {
 		zone = time.UTC // the server may know a zone that this machine does not
 	}
-	fires := make([]string, len(c.GetNextFires()))
-	for i, fire := range c.GetNextFires() {
-		fires[i] = fire.AsTime().In(zone).Format(instantLayout)
-	}
-	return strings.Join(fires, ", ")
+	return wire.Map(instants, func(t *timestamppb.Timestamp) string { return t.AsTime().In(zone).Format(instantLayout) })
 }

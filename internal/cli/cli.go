@@ -25,6 +25,8 @@ type app struct {
 	url       string
 	namespace string
 	format    format
+	// tokenPath is where suggested commands must read the token, if they would not find it themselves.
+	tokenPath string
 	// api is set while a client command runs.
 	api *dial.Conn
 }
@@ -59,11 +61,12 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetVersionTemplate("gridjob {{.Version}}\n")
 
 	addGroup(root, "Processes:", a.serverCommand(), a.workerCommand(), a.triggererCommand())
-	addGroup(root, "Jobs:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.jobsCommand(), a.nextCommand(), a.schemaCommand())
+	addGroup(root, "Jobs:", a.validateCommand(), a.planCommand(), a.applyCommand(), a.jobsCommand(), a.calendarCommand(), a.nextCommand(), a.schemaCommand())
 	addGroup(root, "Runs:", a.runCommand(), a.execCommand(), a.runsCommand(), a.logsCommand(), a.waitCommand(), a.whyCommand(), a.cancelCommand())
+	addGroup(root, "Workflows:", a.retryCommand(), a.markCommand(), a.signalCommand(), a.approveCommand(), a.rejectCommand(), a.backfillCommand())
 	addGroup(root, "Jobs and runs:", a.showCommand(), a.pauseCommand(), a.resumeCommand(), a.deleteCommand())
 	addGroup(root, "Workers:", a.workersCommand(), a.tagCommand(), a.drainCommand(), a.disableCommand(), a.enableCommand())
-	addGroup(root, "Cluster:", a.serversCommand(), a.backupCommand(), a.restoreCommand())
+	addGroup(root, "Cluster:", a.namespaceCommand(), a.serversCommand(), a.backupCommand(), a.restoreCommand())
 	root.AddCommand(a.versionCommand(), a.completionCommand(), superviseCommand())
 	refuseUnknownHelp(root)
 	markFailures(root)

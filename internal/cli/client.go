@@ -92,16 +92,20 @@ func (a *app) jobClient(cmd *cobra.Command, do func(context.Context, *pb.JobRequ
 	})
 }
 
-// runClient is client for a command whose one argument is the id of a run.
+// runClient is client for a command whose one argument names a run, or a child of one.
 // Completion offers the runs in the given states, or all when there are none.
 func (a *app) runClient(cmd *cobra.Command, states []run.State, do func(context.Context, *pb.RunRequest) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = takes("a run id"), firstArgument(a.completeRuns(states))
+	return a.runClientWithArgs(cmd, func(ctx context.Context, request *pb.RunRequest, _ []string) error { return do(ctx, request) })
+}
+
+// runClientWithArgs is client for a command whose first argument names a run. do gets the others.
+func (a *app) runClientWithArgs(cmd *cobra.Command, do func(context.Context, *pb.RunRequest, []string) error) *cobra.Command {
 	return a.client(cmd, func(ctx context.Context, args []string) error {
-		if _, err := run.ParseID(args[0]); err != nil {
+		if err := checkAddress(args[0]); err != nil {
 			return misuse(err, a.hintsForJobName(cmd, args[0])...)
 		}
-		err := do(ctx, &pb.RunRequest{Namespace: a.namespace, Id: args[0]})
-		return ifNotFound(err, hint{"List the runs", a.command("runs")})
+		return a.ifNoRun(do(ctx, &pb.RunRequest{Namespace: a.namespace, Id: args[0]}, args[1:]), args[0])
 	})
 }
 
@@ -120,10 +124,15 @@ func (a *app) hintsForJobName(cmd *cobra.Command, name string) []hint {
 // workerClient is client for a command whose first argument names a worker.
 func (a *app) workerClient(cmd *cobra.Command, do action) *cobra.Command {
 	cmd.ValidArgsFunction = firstArgument(a.completeWorkers())
-	a.client(cmd, func(ctx context.Context, args []string) error {
+	return a.globalClient(cmd, func(ctx context.Context, args []string) error {
 		return ifNotFound(do(ctx, args), hint{"List the workers", a.commandIn("", "workers")})
 	})
-	// Workers belong to no namespace, but an alias that always passes -n must still work.
+}
+
+// globalClient is client for a command that works in no one namespace.
+func (a *app) globalClient(cmd *cobra.Command, do action) *cobra.Command {
+	a.client(cmd, do)
+	// An alias that always passes -n must still work.
 	cmd.Flags().Lookup("namespace").Hidden = true
 	return cmd
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/gridjob/gridjob/internal/dial"
 	"github.com/gridjob/gridjob/internal/gen/pb"
-	"github.com/gridjob/gridjob/internal/run"
 )
 
 // A user who has pressed Tab must not be kept waiting.
@@ -28,7 +26,7 @@ func (a *app) completionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion " + strings.Join(shells, "|"),
 		Short: "Print a shell's completion script",
-		Long:  "Print a shell's completion script. It completes commands, flags, jobs, runs and workers.",
+		Long:  "Print a shell's completion script. It completes commands, flags, jobs, runs, steps and workers.",
 		Example: `  source <(gridjob completion bash)    # in ~/.bashrc; needs the bash-completion package
   source <(gridjob completion zsh)     # in ~/.zshrc, after compinit
   gridjob completion fish > ~/.config/fish/completions/gridjob.fish`,
@@ -59,12 +57,15 @@ func completeWords(words ...string) cobra.CompletionFunc {
 }
 
 // firstArgument completes a command's first argument, and no other.
-func firstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc {
+func firstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc { return byPosition(complete) }
+
+// byPosition completes each of a command's arguments in its own way.
+func byPosition(complete ...cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		if len(args) > 0 {
+		if len(args) >= len(complete) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return complete(cmd, args, prefix)
+		return complete[len(args)](cmd, args, prefix)
 	}
 }
 
@@ -96,20 +97,6 @@ func (a *app) completeJobs() cobra.CompletionFunc {
 		jobs, err := a.listJobs(ctx)
 		for _, j := range jobs {
 			offer(j.GetName(), j.GetDescription())
-		}
-		return err
-	})
-}
-
-func (a *app) completeRuns(states []run.State) cobra.CompletionFunc {
-	return a.completeFromServer(func(ctx context.Context, offer offer) error {
-		request := &pb.ListRunsRequest{Namespace: a.namespace, PageSize: completedRuns}
-		for _, s := range states {
-			request.State = append(request.State, s.String())
-		}
-		page, err := a.api.Runs.ListRuns(ctx, request)
-		for _, r := range page.GetRuns() {
-			offer(itoa(r.GetId()), fmt.Sprintf("%s, %s", r.GetJob(), r.GetState()))
 		}
 		return err
 	})

@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/dial"
 	"github.com/gridjob/gridjob/internal/gen/pb"
-	"github.com/gridjob/gridjob/internal/run"
 )
 
 // firstLook is how long an attempt may take to start before the user is told why.
@@ -25,7 +22,7 @@ type follower struct {
 	app *app
 	// run is as it was last seen.
 	run  *pb.Run
-	emit func(*pb.LogPage) error
+	emit logSink
 
 	// waitingFor is what the user was last told that the run waits for.
 	waitingFor string
@@ -33,17 +30,8 @@ type follower struct {
 	midLine bool
 }
 
-func (a *app) newFollower(r *pb.Run, emit func(*pb.LogPage) error) *follower {
+func (a *app) newFollower(r *pb.Run, emit logSink) *follower {
 	return &follower{app: a, run: r, emit: emit}
-}
-
-func writeData(w io.Writer) func(*pb.LogPage) error {
-	return func(page *pb.LogPage) error {
-		if _, err := w.Write(page.GetData()); err != nil {
-			return fmt.Errorf("writing the log: %w", err)
-		}
-		return nil
-	}
 }
 
 // notef prints a status line, on a line of its own even where stdout and stderr are one terminal.
@@ -59,8 +47,12 @@ func (f *follower) endLine() {
 	}
 }
 
-// followFrom passes on the log of an attempt and of each later one, until the run has ended.
+// followFrom passes on the log of an attempt and of each later one, until the run
+// has ended. For a parent it passes on the logs of its tree.
 func (f *follower) followFrom(ctx context.Context, attempt int32) error {
+	if isParent(f.run) {
+		return f.followTree(ctx)
+	}
 	for ; f.mayHave(attempt); attempt++ {
 		if err := f.copyLog(ctx, attempt, true); err != nil {
 			return err
@@ -104,7 +96,7 @@ func (f *follower) take(request *pb.ReadLogRequest, page *pb.LogPage) (done bool
 	request.Offset = page.GetNextOffset()
 	if len(page.GetData()) > 0 {
 		f.midLine = !bytes.HasSuffix(page.GetData(), []byte("\n"))
-		err = f.emit(page)
+		err = f.emit("", page, page.GetComplete())
 	}
 	return page.GetComplete() || page.GetCaughtUp() && !request.GetFollow(), err
 }
@@ -164,7 +156,7 @@ func (f *follower) refresh(ctx context.Context) error {
 
 // explainWait says why the run has not started, unless that has been said.
 func (f *follower) explainWait(ctx context.Context) error {
-	if state := stateOf(f.run); state != run.Pending && state != run.Paused || f.run.GetReason() == f.waitingFor {
+	if state := stateOf(f.run); state.Assigned() || f.run.GetReason() == f.waitingFor {
 		return nil
 	}
 	why, err := persist(ctx, f.app, f.app.api.Runs.ExplainRun, requestFor(f.run))

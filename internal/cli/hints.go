@@ -36,7 +36,11 @@ func (a *app) commandIn(namespace string, args ...string) string {
 	if namespace != "" && namespace != defaultNamespace() {
 		words = append(words, "-n", namespace)
 	}
-	return strings.TrimSpace(a.program() + " " + shellescape.QuoteCommand(append(words, args...)))
+	program := a.program()
+	if a.tokenPath != "" {
+		program = `GRIDJOB_TOKEN="$(cat ` + shellescape.Quote(a.tokenPath) + `)" ` + program
+	}
+	return strings.TrimSpace(program + " " + shellescape.QuoteCommand(append(words, args...)))
 }
 
 // program spells the program as the user can call it again.

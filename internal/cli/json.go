@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -38,12 +39,12 @@ func (a *app) addFormatFlag(cmd *cobra.Command) {
 func (a *app) wantsJSON() bool { return a.format == formatJSON }
 
 // answer prints a message under -o json, and otherwise calls inWords.
-func (a *app) answer(m proto.Message, inWords func()) error {
+func (a *app) answer(m proto.Message, inWords func(), extra ...jsonField) error {
 	if !a.wantsJSON() {
 		inWords()
 		return nil
 	}
-	text, err := marshalMessage(m, "")
+	text, err := marshalMessage(m, "", extra)
 	if err != nil {
 		return err
 	}
@@ -68,12 +69,34 @@ func answerList[M proto.Message](a *app, messages []M, inWords func()) error {
 
 const jsonIndent = "  "
 
+// apiJSON writes a message as the API does.
+var apiJSON = protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true}
+
+// jsonField is written after a message's own fields, of which there must be some.
+type jsonField struct {
+	name string
+	// value is a message, or anything that encoding/json writes.
+	value any
+}
+
 // marshalMessage gives the API's JSON. It does the indenting itself, since
 // protojson varies its white space from build to build.
-func marshalMessage(m proto.Message, prefix string) ([]byte, error) {
-	text, err := protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true}.Marshal(m)
+func marshalMessage(m proto.Message, prefix string, extra []jsonField) ([]byte, error) {
+	text, err := apiJSON.Marshal(m)
 	if err != nil {
 		return nil, err
+	}
+	for _, field := range extra {
+		var value []byte
+		if message, ok := field.value.(proto.Message); ok {
+			value, err = apiJSON.Marshal(message)
+		} else {
+			value, err = json.Marshal(field.value)
+		}
+		if err != nil {
+			return nil, err
+		}
+		text = fmt.Appendf(bytes.TrimSuffix(text, []byte("}")), ",%q:%s}", field.name, value)
 	}
 	out := bytes.NewBufferString(prefix)
 	err = json.Indent(out, text, prefix, jsonIndent)
@@ -86,8 +109,8 @@ type jsonArray struct {
 	opened bool
 }
 
-func (j *jsonArray) add(m proto.Message) error {
-	text, err := marshalMessage(m, jsonIndent)
+func (j *jsonArray) add(m proto.Message, extra ...jsonField) error {
+	text, err := marshalMessage(m, jsonIndent, extra)
 	if err != nil {
 		return err
 	}

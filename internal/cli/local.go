@@ -17,38 +17,41 @@ import (
 )
 
 // runLocally runs a file's job on a server that lives only as long as the run.
-func (a *app) runLocally(cmd *cobra.Command, path string, spec *pb.RunSpec) error {
+func (a *app) runLocally(cmd *cobra.Command, path string, spec *pb.RunSpec, o *runOptions) error {
 	for _, flag := range []string{"detach", "idempotency-key", "url"} {
 		if cmd.Flags().Changed(flag) {
 			return misusef("--%s cannot go with --local, whose server ends with this command", flag)
 		}
 	}
-	plan, err := a.readOneJob(path)
+	target, all, err := a.readTarget(path, o)
 	if err != nil {
 		return err
 	}
-	if plan.Handler != "" {
-		return misuse(fmt.Errorf("--local has no worker with the handler %q, which a Go program registers", plan.Handler),
-			hint{"Start that program, then", a.command("run", path)})
+	var files []*pb.File
+	plans := withNeeded(target, all)
+	for _, plan := range plans {
+		definition, err := localDefinition(plan)
+		if err != nil {
+			return misuse(err, hint{"Start that program, then", a.command("run", path)})
+		}
+		files = append(files, &pb.File{Name: plan.Name, Text: definition})
 	}
-	// There is only the one worker, so a queue has nothing to choose between.
-	j := *plan.Job
-	j.Queue = ""
-	definition, err := j.Canonical()
-	if err != nil {
-		return err
-	}
-	spec.Definition = string(definition)
+	spec.Job = target.Name
 
 	// A closed terminal or pipe would otherwise end the program before it had cleaned up.
 	interrupted, kill, release := watchSignals(cmd.Context(), syscall.SIGHUP, syscall.SIGPIPE)
 	defer release()
-	return a.withLocalServer(kill, j.TagFilter, func(ctx context.Context) error { return a.runOrCancel(ctx, interrupted, spec) })
+	return a.withLocalServer(kill, namedResources(plans), func(ctx context.Context) error {
+		if _, err := a.api.Jobs.ApplyJobs(ctx, &pb.ApplyJobsRequest{Namespace: a.namespace, Files: files}); err != nil {
+			return err
+		}
+		return a.runOrCancel(ctx, interrupted, spec)
+	})
 }
 
-// withLocalServer calls do with a.api set to a new server whose worker has the
-// given tags. Afterwards it kills what still runs, and removes the server's data.
-func (a *app) withLocalServer(ctx context.Context, tags job.Tags, do func(context.Context) error) (err error) {
+// withLocalServer calls do with a.api set to a new server, whose worker has some
+// more resources. Afterwards it kills what still runs, and removes the server's data.
+func (a *app) withLocalServer(ctx context.Context, resources job.Resources, do func(context.Context) error) (err error) {
 	data, err := os.MkdirTemp("", "gridjob-local-")
 	if err != nil {
 		return fmt.Errorf("making a folder for the temporary server: %w", err)
@@ -60,12 +63,12 @@ func (a *app) withLocalServer(ctx context.Context, tags job.Tags, do func(contex
 	}()
 	settings := serverSettings{}
 	flagsOf(&settings) // for the defaults
-	settings.data, settings.listen, settings.tags = data, "127.0.0.1:0", tagsValue(tags)
+	settings.data, settings.listen = data, "127.0.0.1:0"
 	cfg, err := settings.config(slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelError})))
 	if err != nil {
 		return err
 	}
-	cfg.Private = true
+	cfg.Private, cfg.Resources = true, resources
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -78,6 +81,8 @@ func (a *app) withLocalServer(ctx context.Context, tags job.Tags, do func(contex
 		defer stop()
 		ended <- srv.Run(ctx, ctx)
 	}()
+	// A run that waits for an approval or a signal gets it from another terminal.
+	a.url, a.tokenPath = srv.URL, srv.TokenPath
 	err = a.connected(ctx, dial.Config{URL: srv.URL, Token: srv.Token}, do)
 	stop()
 	if fault := <-ended; fault != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"connectrpc.com/connect/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/gridjob/gridjob/internal/gen/pb"
@@ -20,20 +21,26 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs RUN",
 		Short: "Print a run's log",
 		Long: `Print the log of a run's latest attempt, byte for byte. Under -o json it is an
-array of pages, with the bytes in base64.`,
+array of pages, with the bytes in base64.
+
+For a parent, print the logs of its steps and items in the order in which they
+began, with each line after its step's name.`,
 	}
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "keep printing, through any retries, until the run ends")
 	cmd.Flags().Var(&o.attempt, "attempt", "print only this attempt's log")
 	return a.runClient(cmd, nil, func(ctx context.Context, request *pb.RunRequest) error {
 		r, err := a.api.Runs.GetRun(ctx, request)
+		if o.follow && connect.CodeOf(err) == connect.CodeNotFound {
+			r, err = a.awaitRun(ctx, request)
+		}
 		if err != nil {
 			return err
 		}
 		if !a.wantsJSON() {
-			return a.readLogs(ctx, a.newFollower(r, writeData(a.stdout)), o)
+			return a.readLogs(ctx, a.newFollower(r, textSink(a.stdout)), o)
 		}
 		pages := jsonArray{w: a.stdout}
-		if err := a.readLogs(ctx, a.newFollower(r, func(page *pb.LogPage) error { return pages.add(page) }), o); err != nil {
+		if err := a.readLogs(ctx, a.newFollower(r, jsonSink(&pages)), o); err != nil {
 			return err
 		}
 		return pages.close()
@@ -43,6 +50,17 @@ array of pages, with the bytes in base64.`,
 func (a *app) readLogs(ctx context.Context, f *follower, o logsOptions) error {
 	latest, asked := f.run.GetAttempt(), int32(o.attempt)
 	switch {
+	case isParent(f.run) && asked > 0:
+		return misusef("run %s is a parent, and only its steps have attempts: name one, as RUN/STEP", address(f.run))
+	case isParent(f.run) && (!o.follow || stateOf(f.run).Final()):
+		if err := a.copyLeafLogs(ctx, f.run, "", f.emit); err != nil || !o.follow {
+			return err
+		}
+		f.notef("%s", standing(f.run))
+		return nil
+	case f.run.GetKeptFrom() != nil && latest == 0:
+		// The server finds the log of the run that did the work.
+		return f.copyLog(ctx, asked, false)
 	case asked > latest && (!o.follow || !f.mayHave(asked)):
 		return fmt.Errorf("run %d has no attempt %d: it has made %d", f.run.GetId(), asked, latest)
 	case asked > 0:

@@ -9,9 +9,34 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/structpb"
+
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/wire"
 )
+
+// paramsOptions are the flags that give params.
+type paramsOptions struct {
+	pairs  []string
+	params string
+}
+
+func (o *paramsOptions) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&o.pairs, "param", "p", nil, "a param, as `NAME=VALUE` (repeatable)")
+	cmd.Flags().StringVar(&o.params, "params", "", "params as a `JSON` object, or @FILE, or @- for standard input; -p overrides it")
+	completeFlag(cmd, "param", cobra.NoFileCompletions)
+}
+
+// asStruct returns the params for a request that takes no JSON text.
+func (o *paramsOptions) asStruct() (*structpb.Struct, error) {
+	text, err := joinParams(o.params, o.pairs)
+	if err != nil {
+		return nil, misuse(err)
+	}
+	return wire.Struct(text), nil
+}
 
 // joinParams returns the JSON object of --params with each -p pair laid over
 // it, or nil when there are neither. A pair's value goes as a string, which

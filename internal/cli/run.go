@@ -15,18 +15,20 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/gridjob/gridjob/internal/expr"
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/run"
 )
 
 const detachUsage = "print the run's id and return at once"
 
 type runOptions struct {
-	pairs                           []string
-	params, idempotencyKey, startAt string
-	detach, local                   bool
+	paramsOptions
+	job, idempotencyKey, startAt string
+	priority                     priorityValue
+	detach, local                bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -34,8 +36,9 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run JOB|FILE",
 		Short: "Run a job, follow its log and exit with its outcome",
-		Long: `Run an applied job, or the one job in a file without applying it. The log of each
+		Long: `Run an applied job, or a job in a file without applying it. The log of each
 attempt goes to stdout, and the exit status is 0 only if the run succeeds.
+For a workflow each line comes after its step's name, and progress goes to stderr.
 
 Ctrl-C detaches and leaves the run going; under --local it cancels the run.
 Under -o json the log goes to stderr, and stdout gets the finished run.`,
@@ -50,21 +53,22 @@ Under -o json the log goes to stderr, and stdout gets the finished run.`,
 				return misuse(err)
 			}
 			if o.local {
-				return a.runLocally(cmd, args[0], spec)
+				return a.runLocally(cmd, args[0], spec, &o)
 			}
 			return a.connected(cmd.Context(), a.dialConfig(), func(ctx context.Context) error {
-				return a.runTarget(ctx, args[0], spec, o.detach)
+				return a.runTarget(ctx, args[0], spec, &o)
 			})
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&o.pairs, "param", "p", nil, "a param, as `NAME=VALUE` (repeatable)")
-	flags.StringVar(&o.params, "params", "", "params as a `JSON` object, or @FILE, or @- for standard input; -p overrides it")
+	o.addFlags(cmd)
+	flags.StringVar(&o.job, "job", "", "the `NAME` of the job to run, in a file that holds several")
 	flags.StringVar(&o.idempotencyKey, "idempotency-key", "", "for 24 hours, the same `KEY` for the same job gives the same run")
 	flags.StringVar(&o.startAt, "start-at", "", "start no earlier than this `TIME`, which is local unless it has an offset")
+	flags.Var(&o.priority, "priority", "replace the job's priority, for the run and its steps; higher goes first")
 	flags.BoolVarP(&o.detach, "detach", "d", false, detachUsage)
 	flags.BoolVar(&o.local, "local", false, "run the file here, on a temporary server of its own")
-	completeFlag(cmd, "param", cobra.NoFileCompletions)
+	completeFlag(cmd, "job", cobra.NoFileCompletions)
 	a.addClientFlags(cmd)
 	return cmd
 }
@@ -79,6 +83,9 @@ func (o *runOptions) spec() (*pb.RunSpec, error) {
 	if params != nil {
 		spec.ParamsForm = &pb.RunSpec_ParamsJson{ParamsJson: params}
 	}
+	if o.priority.given {
+		spec.Priority = wrapperspb.Int32(int32(o.priority.priority))
+	}
 	if o.startAt != "" {
 		instant, err := job.ParseInstant(o.startAt, time.Local)
 		if err != nil {
@@ -90,17 +97,20 @@ func (o *runOptions) spec() (*pb.RunSpec, error) {
 }
 
 // runTarget runs the job or the file that the user named.
-func (a *app) runTarget(ctx context.Context, target string, spec *pb.RunSpec, detach bool) error {
+func (a *app) runTarget(ctx context.Context, target string, spec *pb.RunSpec, o *runOptions) error {
 	if !a.namesFile(ctx, target) {
+		if o.job != "" {
+			return misusef("--job chooses among the jobs of a file, and %s is not one", target)
+		}
 		spec.Job = target
-		return ifNotFound(a.start(ctx, spec, detach), a.listJobsHint())
+		return ifNotFound(a.start(ctx, spec, o.detach), a.listJobsHint())
 	}
-	plan, err := a.readOneJob(target)
+	plan, _, err := a.readTarget(target, o)
 	if err != nil {
 		return err
 	}
 	spec.Definition = string(plan.Definition)
-	return a.start(ctx, spec, detach)
+	return a.start(ctx, spec, o.detach)
 }
 
 // namesFile tells a path from a job's name. A word that could be either, such
@@ -119,27 +129,20 @@ func (a *app) namesFile(ctx context.Context, target string) bool {
 	return err != nil
 }
 
-// readOneJob loads a file's only job, and moves the command to that job's namespace.
-func (a *app) readOneJob(path string) (*expr.Plan, error) {
-	_, plans, err := a.readJobs(path)
-	if err != nil {
-		return nil, err
-	}
-	first := plans[0]
-	if len(plans) > 1 {
-		return nil, misuse(fmt.Errorf("%s holds %d jobs, and run takes one", path, len(plans)),
-			hint{"Store them", a.command("apply", path)},
-			hint{"Then run one by name", a.commandIn(first.Namespace, "run", first.Name)})
-	}
-	a.namespace = first.Namespace
-	return first, nil
-}
-
 // start submits a run, then follows it unless told to detach.
 func (a *app) start(ctx context.Context, spec *pb.RunSpec, detach bool) error {
+	return a.launch(ctx, detach, func(ctx context.Context) (*pb.Run, error) { return a.submit(ctx, spec) })
+}
+
+func (a *app) followHint(r *pb.Run) hint {
+	return hint{"Follow it", a.command("logs", "-f", itoa(r.GetId()))}
+}
+
+// launch is start for a run that any request makes.
+func (a *app) launch(ctx context.Context, detach bool, request func(context.Context) (*pb.Run, error)) error {
 	ctx, _, release := watchSignals(ctx)
 	defer release()
-	r, err := a.submit(ctx, spec)
+	r, err := request(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return &failure{interruptedStatus(ctx), errors.New("interrupted before the server answered, so the run may have started"),
@@ -152,7 +155,7 @@ func (a *app) start(ctx context.Context, spec *pb.RunSpec, detach bool) error {
 
 	f := a.followerOfOwnRun(r)
 	id := itoa(r.GetId())
-	hints := []hint{{"Follow it", a.command("logs", "-f", id)}, {"Cancel it", a.command("cancel", id)}}
+	hints := []hint{a.followHint(r), {"Cancel it", a.command("cancel", id)}}
 	switch err := f.followFrom(ctx, 1); {
 	case err == nil:
 		return a.finish(f)
@@ -184,7 +187,7 @@ func (a *app) followerOfOwnRun(r *pb.Run) *follower {
 		log = a.stderr
 	}
 	a.notef("Following run %d of %s.", r.GetId(), r.GetJob())
-	return a.newFollower(r, writeData(log))
+	return a.newFollower(r, textSink(log))
 }
 
 // finish reports a run that was followed to its end.
@@ -197,6 +200,9 @@ func (a *app) finish(f *follower) error {
 	})
 	if err != nil {
 		return err
+	}
+	if isParent(f.run) && stateOf(f.run) != run.Succeeded && a.tokenPath == "" {
+		printHints(a.stderr, hint{"See its tree", a.command("show", address(f.run))}, hint{"Redo what did not succeed", a.command("retry", address(f.run))})
 	}
 	return outcome(f.run)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // unfinishedStates are the states of a run that can still change.
-var unfinishedStates = []run.State{run.Pending, run.Dispatched, run.Running, run.Paused}
+var unfinishedStates = []run.State{run.Pending, run.Dispatched, run.Running, run.Deferred, run.Paused}
 
 // stateOf returns a run's state. One that only a later server knows is zero, which is not final.
 func stateOf(r *pb.Run) run.State {
@@ -21,9 +21,9 @@ func stateOf(r *pb.Run) run.State {
 }
 
 type runsOptions struct {
-	job    string
-	states listValue
-	limit  countValue
+	job, parent string
+	states      listValue
+	limit       countValue
 }
 
 func (a *app) runsCommand() *cobra.Command {
@@ -36,6 +36,9 @@ func (a *app) runsCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	cmd.Flags().StringVar(&o.job, "job", "", "only runs of the job with this `NAME`")
+	cmd.Flags().StringVar(&o.parent, "parent", "", "list the children of this `RUN`: its steps or items")
+	cmd.MarkFlagsMutuallyExclusive("job", "parent")
+	completeFlag(cmd, "parent", a.completeRuns(nil))
 	cmd.Flags().Var(&o.states, "state", "only runs in one of these `STATES`, with commas between")
 	cmd.Flags().Var(&o.limit, "limit", "how many runs to list")
 	completeFlag(cmd, "job", a.completeJobs())
@@ -43,7 +46,7 @@ func (a *app) runsCommand() *cobra.Command {
 	return a.client(cmd, func(ctx context.Context, _ []string) error {
 		runs, more, err := a.listRuns(ctx, o)
 		if err != nil {
-			return err
+			return a.ifNoRun(err, o.parent)
 		}
 		err = answerList(a, runs, func() { a.printRuns(runs, o) })
 		if more && !cmd.Flags().Changed("limit") {
@@ -59,7 +62,7 @@ func (a *app) listRuns(ctx context.Context, o runsOptions) (runs []*pb.Run, more
 			return nil, false, misuse(err)
 		}
 	}
-	request := &pb.ListRunsRequest{Namespace: a.namespace, Job: o.job, State: o.states}
+	request := &pb.ListRunsRequest{Namespace: a.namespace, Job: o.job, Parent: o.parent, State: o.states}
 	for len(runs) < int(o.limit) {
 		request.PageSize = int32(min(int(o.limit)-len(runs), limit.Page))
 		page, err := a.api.Runs.ListRuns(ctx, request)
@@ -80,9 +83,13 @@ func (a *app) printRuns(runs []*pb.Run, o runsOptions) {
 		return
 	}
 	t := newTable(a.stdout)
-	t.row("ID", "JOB", "STATE", "ATTEMPT", "WORKER", "CREATED", "DURATION", "REASON")
+	heading, name := "JOB", (*pb.Run).GetJob
+	if o.parent != "" {
+		heading, name = "STEP", func(r *pb.Run) string { return withItem(r.GetPath(), r) }
+	}
+	t.row("ID", heading, "STATE", "ATTEMPT", "WORKER", "CREATED", "DURATION", "REASON")
 	for _, r := range runs {
-		t.row(itoa(r.GetId()), r.GetJob(), r.GetState(), itoa(r.GetAttempt()), orDash(r.GetWorker()),
+		t.row(itoa(r.GetId()), name(r), r.GetState(), itoa(r.GetAttempt()), orDash(r.GetWorker()),
 			relativeTime(r.GetCreatedAt()), orDash(duration(r)), orDash(shorten(runReason(r))))
 	}
 	t.flush()
@@ -93,6 +100,8 @@ func (a *app) explainNoRuns(o runsOptions) {
 	case len(o.states) > 0:
 		a.notef("No run in the namespace %s matches.", a.namespace)
 		printHints(a.stderr, hint{"List every run", a.command("runs")})
+	case o.parent != "":
+		a.notef("Run %s has no children.", o.parent)
 	case o.job != "":
 		a.notef("No job named %s has run in the namespace %s.", o.job, a.namespace)
 		printHints(a.stderr, hint{"Run it", a.command("run", o.job)}, a.listJobsHint())
@@ -105,7 +114,7 @@ func (a *app) explainNoRuns(o runsOptions) {
 // duration gives how long the latest attempt took, or has taken so far.
 func duration(r *pb.Run) string {
 	end := r.GetFinishedAt()
-	if attempts := r.GetAttempts(); len(attempts) > 0 {
+	if attempts := r.GetAttempts(); len(attempts) > 0 && !isKind(r, run.Wait) {
 		end = cmp.Or(attempts[len(attempts)-1].GetFinishedAt(), end)
 	}
 	return elapsed(r.GetStartedAt(), end)

@@ -8,14 +8,16 @@ import (
 	"github.com/gridjob/gridjob/internal/run"
 )
 
-func runTitle(r *pb.Run) string { return fmt.Sprintf("Run %d of %s", r.GetId(), r.GetJob()) }
+func runTitle(r *pb.Run) string { return fmt.Sprintf("Run %s of %s", address(r), r.GetJob()) }
 
 // standing says in a sentence where a run stands.
-func standing(r *pb.Run) string {
-	if took := duration(r); took != "" && stateOf(r) == run.Succeeded {
-		return fmt.Sprintf("%s succeeded in %s.", runTitle(r), took)
+func standing(r *pb.Run) string { return standingAs(runTitle(r), r) }
+
+func standingAs(subject string, r *pb.Run) string {
+	if took := duration(r); took != "" && stateOf(r) == run.Succeeded && r.GetReason() == "" {
+		return fmt.Sprintf("%s succeeded in %s.", subject, took)
 	}
-	return sentence(runTitle(r), r.GetState(), r.GetReason())
+	return sentence(subject, r.GetState(), r.GetReason())
 }
 
 // sentence joins a run and its state, or an attempt and its outcome, to the reason.

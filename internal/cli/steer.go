@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -19,7 +20,7 @@ func (a *app) jobOrRun(verb, short string, nouns ...*cobra.Command) *cobra.Comma
 		RunE: func(_ *cobra.Command, args []string) error {
 			name, id := "NAME", "ID"
 			if len(args) == 1 {
-				if _, err := run.ParseID(args[0]); err == nil {
+				if checkAddress(args[0]) == nil {
 					id = args[0]
 				} else {
 					name = args[0]
@@ -42,7 +43,7 @@ func (a *app) pauseCommand() *cobra.Command {
 			Long: `Stop a job's schedule; runs that are started by hand still go. A job without a
 schedule has its runs held instead. Running work goes on, and a pause outlasts apply.`,
 		}, a.pauseJob),
-		a.runClient(&cobra.Command{Use: "run ID", Short: "Hold back a pending run"}, []run.State{run.Pending}, a.pauseRun),
+		a.runClient(&cobra.Command{Use: "run ID", Short: "Hold back a pending run, or all of a tree that is not on a worker"}, []run.State{run.Pending, run.Running}, a.pauseRun),
 		a.pauseDispatchCommand())
 }
 
@@ -51,6 +52,7 @@ func (a *app) pauseJob(ctx context.Context, request *pb.JobRequest) error {
 	if err != nil {
 		return err
 	}
+	hideSecrets(j)
 	return a.answer(j, func() {
 		if j.GetSchedule() != "" {
 			a.sayf("Job %s is paused: its schedule is stopped. Runs that are started by hand still go.", j.GetName())
@@ -84,6 +86,7 @@ func (a *app) resumeJob(ctx context.Context, request *pb.JobRequest) error {
 	if err != nil {
 		return err
 	}
+	hideSecrets(j)
 	return a.answer(j, func() {
 		if j.GetNextFireAt() != nil {
 			a.sayf("Job %s is resumed, and next fires at %s.", j.GetName(), localTime(j.GetNextFireAt()))
@@ -104,7 +107,7 @@ func (a *app) resumeRun(ctx context.Context, request *pb.RunRequest) error {
 func (a *app) deleteCommand() *cobra.Command {
 	return a.jobOrRun("delete", "Delete a job, or a finished run",
 		a.jobClient(&cobra.Command{Use: "job NAME", Short: "Delete a job and cancel its waiting runs; its history stays"}, a.deleteJob),
-		a.runClient(&cobra.Command{Use: "run ID", Short: "Delete a finished run and its logs"}, run.FinalStates, a.deleteRun))
+		a.runClient(&cobra.Command{Use: "run ID", Short: "Delete a finished run, with its children and logs"}, run.FinalStates, a.deleteRun))
 }
 
 func (a *app) deleteJob(ctx context.Context, request *pb.JobRequest) error {
@@ -127,7 +130,7 @@ func (a *app) cancelCommand() *cobra.Command {
 	return a.runClient(&cobra.Command{
 		Use:   "cancel RUN",
 		Short: "Cancel a run",
-		Long:  "Cancel a run. Its processes get SIGTERM, then SIGKILL after the job's kill_grace.",
+		Long:  "Cancel a run and all below it. Its processes get SIGTERM, then SIGKILL after the job's kill_grace.",
 	}, unfinishedStates, func(ctx context.Context, request *pb.RunRequest) error {
 		r, err := a.api.Runs.CancelRun(ctx, request)
 		if err != nil {
@@ -138,7 +141,7 @@ func (a *app) cancelCommand() *cobra.Command {
 				a.sayf("%s", standing(r))
 				return
 			}
-			a.sayf("%s is being stopped on %s, and is cancelled once its work has ended.", runTitle(r), r.GetWorker())
+			a.sayf("%s is being stopped on %s, and is cancelled once its work has ended.", runTitle(r), cmp.Or(r.GetWorker(), "its workers"))
 			printHints(a.stderr, hint{"Wait for that", a.command("wait", request.GetId())})
 		})
 	})

@@ -60,8 +60,9 @@ var flatten = strings.NewReplacer("\n", " ", "\t", " ")
 func oneLine(text string) string { return printable(flatten.Replace(strings.TrimSpace(text))) }
 
 // shorten cuts text down to a length that suits the last column of a table.
-func shorten(text string) string {
-	const longest = 60
+func shorten(text string) string { return shortenTo(text, 60) }
+
+func shortenTo(text string, longest int) string {
 	if runes := []rune(text); len(runes) > longest {
 		return strings.TrimSpace(string(runes[:longest-1])) + "…"
 	}
@@ -76,12 +77,15 @@ type table struct{ w *tabwriter.Writer }
 
 func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
 
-func (t table) row(cells ...string) {
+func (t table) row(cells ...string) { t.indentedRow("", cells...) }
+
+// indentedRow is row with some text of the program's own, kept as it is, before the first cell.
+func (t table) indentedRow(indent string, cells ...string) {
 	clean := make([]string, len(cells))
 	for i, cell := range cells {
 		clean[i] = oneLine(cell)
 	}
-	printLinef(t.w, "%s", strings.TrimRight(strings.Join(clean, "\t"), "\t"))
+	printLinef(t.w, "%s%s", indent, strings.TrimRight(strings.Join(clean, "\t"), "\t"))
 }
 
 // field adds a named value, unless it is empty.
@@ -114,7 +118,11 @@ func elapsed(start, end *timestamppb.Timestamp) string {
 	if start == nil {
 		return ""
 	}
-	d := max(0, cmp.Or(end, timestamppb.Now()).AsTime().Sub(start.AsTime()))
+	return roundDuration(max(0, cmp.Or(end, timestamppb.Now()).AsTime().Sub(start.AsTime())))
+}
+
+// roundDuration writes a duration with no more digits than a reader wants.
+func roundDuration(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		d = d.Round(time.Millisecond)

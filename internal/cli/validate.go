@@ -6,7 +6,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/gridjob/gridjob/internal/expr"
 	"github.com/gridjob/gridjob/internal/jobfile"
 )
 
@@ -21,18 +20,17 @@ func takesPaths(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// readJobs loads and checks job files. Finding no job is an error, so that a
-// wrong folder can never prune every job.
-func (a *app) readJobs(paths ...string) ([]jobfile.File, []*expr.Plan, error) {
+// readJobs loads and checks job files. Finding nothing in them is an error.
+func (a *app) readJobs(paths ...string) ([]jobfile.File, jobfile.Set, error) {
 	files, err := jobfile.Read(paths...)
 	if err != nil {
-		return nil, nil, err
+		return nil, jobfile.Set{}, err
 	}
-	plans, err := jobfile.Parse(files, a.namespace)
-	if err == nil && len(plans) == 0 {
+	set, err := jobfile.ParseAll(files, a.namespace)
+	if err == nil && len(set.Plans)+len(set.Calendars) == 0 {
 		err = misusef("there is no job in %s: job files are named *.yaml, *.yml or *.json", english.WordSeries(paths, "or"))
 	}
-	return files, plans, err
+	return files, set, err
 }
 
 func (a *app) validateCommand() *cobra.Command {
@@ -41,25 +39,40 @@ func (a *app) validateCommand() *cobra.Command {
 		Short: "Check job files, with no server",
 		Long:  "Check job files, with no server, and report every fault by file and line.\n\n" + pathsHelp,
 		RunE: func(_ *cobra.Command, paths []string) error {
-			files, plans, err := a.readJobs(paths...)
+			files, set, err := a.readJobs(paths...)
 			if err != nil {
 				return err
 			}
 			if a.wantsJSON() {
-				definitions := make([]json.RawMessage, len(plans))
-				for i, plan := range plans {
-					definitions[i] = plan.Definition
-				}
-				return printJSON(a.stdout, definitions)
+				return a.printDefinitions(set)
 			}
-			a.sayf("%s in %s %s valid.", english.Plural(len(plans), "job", ""),
-				english.Plural(len(files), "file", ""), english.PluralWord(len(plans), "is", "are"))
+			found := english.Plural(len(set.Plans), "job", "")
+			if len(set.Calendars) > 0 {
+				found += " and " + english.Plural(len(set.Calendars), "calendar", "")
+			}
+			a.sayf("%s in %s %s valid.", found, english.Plural(len(files), "file", ""),
+				english.PluralWord(len(set.Plans)+len(set.Calendars), "is", "are"))
 			return nil
 		},
 	})
 	a.addNamespaceFlag(cmd)
 	a.addFormatFlag(cmd)
 	return cmd
+}
+
+func (a *app) printDefinitions(set jobfile.Set) error {
+	var definitions []json.RawMessage
+	for _, plan := range set.Plans {
+		definitions = append(definitions, plan.Definition)
+	}
+	for _, calendar := range set.Calendars {
+		definition, err := calendar.Canonical()
+		if err != nil {
+			return err
+		}
+		definitions = append(definitions, definition)
+	}
+	return printJSON(a.stdout, definitions)
 }
 
 func (a *app) schemaCommand() *cobra.Command {

@@ -23,8 +23,7 @@ func (a *app) waitCommand() *cobra.Command {
 		Long:    "Wait for a run to end. The exit status is 0 if it succeeded, and 1 otherwise.",
 		Example: `  id=$(gridjob run backup --detach) && gridjob wait "$id"`,
 	}, unfinishedStates, func(ctx context.Context, request *pb.RunRequest) error {
-		// A plain call goes first, so that a server that was never there is not waited for.
-		r, err := a.api.Runs.GetRun(ctx, request)
+		r, err := a.awaitRun(ctx, request)
 		wait := &pb.WaitRunRequest{Namespace: request.GetNamespace(), Id: request.GetId(), Timeout: durationpb.New(dial.LongPoll)}
 		for err == nil && !stateOf(r).Final() {
 			r, err = persist(ctx, a, a.api.Runs.WaitRun, wait)

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gridjob/gridjob/internal/gen/pb"
+	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/run"
+)
+
+// logSink takes the pages of logs. step labels a child's, and is empty for the
+// run's own. last says that no more of that log will be passed on.
+type logSink func(step string, page *pb.LogPage, last bool) error
+
+// longestLine is how much of a line is held back for its end to come.
+const longestLine = 64 << 10
+
+// textSink writes a run's own log as it is, and its children's in whole lines, each after its step.
+func textSink(w io.Writer) logSink {
+	unended := map[string][]byte{}
+	return func(step string, page *pb.LogPage, last bool) error {
+		text := page.GetData()
+		if step != "" {
+			lines := slices.Concat(unended[step], text)
+			delete(unended, step)
+			text = nil
+			for line := range bytes.Lines(lines) {
+				if body, whole := bytes.CutSuffix(line, []byte("\n")); whole || last || len(line) >= longestLine {
+					text = fmt.Appendf(text, "%s | %s\n", step, body)
+				} else {
+					unended[step] = line
+				}
+			}
+		}
+		if _, err := w.Write(text); err != nil {
+			return fmt.Errorf("writing the log: %w", err)
+		}
+		return nil
+	}
+}
+
+// jsonSink adds each page that has data to an array, with its step if it is a child's.
+func jsonSink(pages *jsonArray) logSink {
+	return func(step string, page *pb.LogPage, _ bool) error {
+		switch {
+		case len(page.GetData()) == 0:
+			return nil
+		case step == "":
+			return pages.add(page)
+		default:
+			return pages.add(page, jsonField{"step", step})
+		}
+	}
+}
+
+// catchUp passes on a log from where the request stands to as far as it has got,
+// and reports whether that is its end. With last, no more will be asked for.
+func (a *app) catchUp(ctx context.Context, request *pb.ReadLogRequest, step string, emit logSink, last bool) (complete bool, err error) {
+	for {
+		page, err := persist(ctx, a, a.api.Runs.ReadLog, request)
+		if err != nil {
+			return false, err
+		}
+		request.Attempt, request.Offset = page.GetAttempt(), page.GetNextOffset()
+		if err := emit(step, page, page.GetComplete() || last && page.GetCaughtUp()); err != nil || page.GetCaughtUp() {
+			return page.GetComplete(), err
+		}
+	}
+}
+
+// copyLeafLogs passes on the latest log of each leaf below a parent, in the order in which they began.
+func (a *app) copyLeafLogs(ctx context.Context, parent *pb.Run, above string, emit logSink) error {
+	children, err := a.childrenOf(ctx, parent)
+	if err != nil {
+		return err
+	}
+	seen := map[int64]bool{}
+	for _, r := range children {
+		// A step that was marked after its end is there twice, with one log.
+		original := cmp.Or(r.GetKeptFrom().GetValue(), r.GetId())
+		if seen[original] {
+			continue
+		}
+		seen[original] = true
+		switch path := run.JoinPath(above, lastName(r.GetPath())); {
+		case isParent(r):
+			err = a.copyLeafLogs(ctx, r, path, emit)
+		case r.GetAttempt() > 0 || r.GetKeptFrom() != nil:
+			_, err = a.catchUp(ctx, &pb.ReadLogRequest{Namespace: r.GetNamespace(), Id: itoa(r.GetId())}, label(path, r, parent), emit, true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// childrenOf returns all of a run's children, oldest first, without their params and outputs.
+func (a *app) childrenOf(ctx context.Context, parent *pb.Run) (children []*pb.Run, err error) {
+	request := &pb.ListRunsRequest{Namespace: parent.GetNamespace(), Parent: itoa(parent.GetId()), PageSize: limit.Page}
+	for more := true; more; more = request.GetPageToken() != "" {
+		page, err := a.api.Runs.ListRuns(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range page.GetRuns() {
+			r.ParamsForm, r.OutputsForm, r.Attempts = nil, nil, nil
+		}
+		children, request.PageToken = append(children, page.GetRuns()...), page.GetNextPageToken()
+	}
+	slices.Reverse(children)
+	return children, nil
+}
+
+// lastName returns the name at the end of a path.
+func lastName(path string) string {
+	return strings.TrimPrefix(path[max(0, strings.LastIndexAny(path, "/[")):], "/")
+}
