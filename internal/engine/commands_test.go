@@ -83,11 +83,11 @@ func (s *script) fromWorker(l line) engine.Command {
 }
 
 func (s *script) parse(yaml string) []*expr.Plan {
-	plans, err := jobfile.Parse([]jobfile.File{{Name: "input", Text: []byte(yaml)}}, "")
+	set, err := jobfile.ParseAll([]jobfile.File{{Name: "input", Text: []byte(yaml)}}, "")
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return plans
+	return set.Plans
 }
 
 func (s *script) apply(l line) command {

@@ -17,11 +17,11 @@ import (
 )
 
 func parse(yaml string) (*expr.Plan, error) {
-	plans, err := jobfile.Parse([]jobfile.File{{Name: "a.yaml", Text: []byte(yaml)}}, "")
+	set, err := jobfile.ParseAll([]jobfile.File{{Name: "a.yaml", Text: []byte(yaml)}}, "")
 	if err != nil {
 		return nil, err
 	}
-	return plans[0], nil
+	return set.Plans[0], nil
 }
 
 // compile returns the plan of a job named a, as loaded from its stored definition.

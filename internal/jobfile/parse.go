@@ -35,20 +35,13 @@ type Set struct {
 // namespace is put in defaultNamespace, or in "default" if that is empty. The
 // error is Problems, with every fault of every file.
 func ParseAll(files []File, defaultNamespace string) (Set, error) {
-	return (&parser{takesCalendars: true}).parse(files, defaultNamespace)
-}
-
-// Parse is ParseAll for files that may hold only jobs.
-func Parse(files []File, defaultNamespace string) ([]*expr.Plan, error) {
-	set, err := new(parser).parse(files, defaultNamespace)
-	return set.Plans, err
+	return new(parser).parse(files, defaultNamespace)
 }
 
 // parser holds what spans the files of one parse.
 type parser struct {
-	takesCalendars bool
-	namespace      string
-	set            Set
+	namespace string
+	set       Set
 	// defined says where each job and calendar was found.
 	defined map[identity]string
 	// linked holds the documents of the jobs that name others.
@@ -109,13 +102,10 @@ func (p *parser) file(text []byte, r *report) {
 func isBlank(n *yaml.Node) bool { return n.Tag == nullTag && n.Value == "" }
 
 func (p *parser) document(root *value) {
-	switch kind := root.get("kind"); {
-	case kind == nil || kind.node.Value != job.CalendarKind:
-		p.job(root)
-	case p.takesCalendars:
+	if kind := root.get("kind"); kind != nil && kind.node.Value == job.CalendarKind {
 		p.calendar(root)
-	default:
-		kind.fail("only a job can be given here: store a calendar with apply")
+	} else {
+		p.job(root)
 	}
 }
 

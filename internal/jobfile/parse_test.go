@@ -123,22 +123,15 @@ func TestEncodings(t *testing.T) {
 
 func TestSeveralFiles(t *testing.T) {
 	files := []File{{"a.yaml", []byte("name: a\nrun: a")}, {"b.yaml", []byte("run: a\nname: a\nnamespace: ops")}}
-	if plans, err := Parse(files, "dev"); err != nil || plans[0].Namespace != "dev" || plans[1].Namespace != "ops" {
-		t.Errorf("got %v, %v", plans, err)
+	if set, err := ParseAll(files, "dev"); err != nil || set.Plans[0].Namespace != "dev" || set.Plans[1].Namespace != "ops" {
+		t.Errorf("got %v, %v", set, err)
 	}
 	files = append(files, File{"c.yaml", nil}, File{"d.yaml", bytes.Repeat([]byte("#"), limit.JobFile+1)})
 	want := `b.yaml:2:7: name: the job ops/a is defined twice: first at a.yaml:1
 c.yaml:1:1: the file holds no job
 d.yaml: the file: 4194305 bytes is over the limit of 4194304`
-	if _, err := Parse(files, "ops"); err == nil || err.Error() != want {
+	if _, err := ParseAll(files, "ops"); err == nil || err.Error() != want {
 		t.Errorf("got:\n%v\nwant:\n%s", err, want)
-	}
-}
-
-func TestParseTakesOnlyJobs(t *testing.T) {
-	_, err := Parse([]File{{"a.yaml", []byte("kind: calendar\nname: a")}}, "")
-	if err == nil || !strings.HasPrefix(err.Error(), "a.yaml:1:7: kind: only a job") {
-		t.Errorf("got %v", err)
 	}
 }
 
