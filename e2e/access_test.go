@@ -40,8 +40,9 @@ func TestEveryCallNeedsTheToken(t *testing.T) {
 	}
 
 	for _, authorization := range []string{"", "Bearer", "Bearer not-the-token", "Bearer " + s.bed.Token[:len(s.bed.Token)-1], s.bed.Token} {
-		request := func(r route) *http.Request {
-			req := s.request(r.method, r.path, nil)
+		// Each has an empty message, since a webhook's is read to look for its secret.
+		request := func(r route, body string) *http.Request {
+			req := s.request(r.method, r.path, strings.NewReader(body))
 			req.Header.Del("Authorization")
 			if authorization != "" {
 				req.Header.Set("Authorization", authorization)
@@ -49,13 +50,13 @@ func TestEveryCallNeedsTheToken(t *testing.T) {
 			return req
 		}
 		for _, r := range routes {
-			if a := s.send(request(r)); a.status != http.StatusUnauthorized || !strings.Contains(a.body, "token") {
+			if a := s.send(request(r, "{}")); a.status != http.StatusUnauthorized || !strings.Contains(a.body, "token") {
 				t.Errorf("%v with %q: status %d: %s", r, authorization, a.status, a.body)
 			}
 		}
 		client := s.http2("")
 		for _, procedure := range procedures {
-			req := request(route{"POST", procedure})
+			req := request(route{"POST", procedure}, "\x00\x00\x00\x00\x00")
 			req.Close = false
 			req.Header.Set("Content-Type", "application/grpc")
 			response, err := client.Do(req)

@@ -124,8 +124,8 @@ func TestOversizedRequestChangesNothing(t *testing.T) {
 	refusesOversized(t, true, http.StatusRequestEntityTooLarge, http.StatusBadRequest)
 }
 
-// Without a length, the limit is met in the RPC libraries, which call it resource_exhausted.
+// Without a length, Connect meets the limit in its library, which calls it resource_exhausted.
 func TestOversizedRequestWithoutALengthChangesNothing(t *testing.T) {
 	t.Parallel()
-	refusesOversized(t, false, http.StatusTooManyRequests, http.StatusTooManyRequests)
+	refusesOversized(t, false, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests)
 }

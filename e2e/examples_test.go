@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gridjob/gridjob"
 	"github.com/gridjob/gridjob/internal/testbed"
@@ -39,6 +41,47 @@ var examples = map[string]func(*site){
 		r, log := s.runExample("nightly-count", "folder=two")
 		s.says(log, "files in two on 20", ": 2\n")
 		equal(s.t, "the metric", s.run(r.ID).GetMetrics()["files"], 2)
+	},
+	"checksums": func(s *site) {
+		for _, name := range []string{"a", "b c", `d"e`, "f", "deeper/g"} {
+			s.write("five/"+name, "12")
+		}
+		before, _ := s.runExample("checksums", "folder=five")
+		equal(s.t, "the files", before.Outputs["files"], any(5.0))
+		equal(s.t, "the bytes", before.Outputs["bytes"], any(10.0))
+		s.says(s.do("logs", string(before.ID)), "sum[0] | ", " five/b c\n", "sum[1] | ")
+		s.write("five/f", "21")
+		after, _ := s.runExample("checksums", "folder=five")
+		equal(s.t, "a change is seen", after.Outputs["checksum"] != before.Outputs["checksum"], true)
+	},
+	"deploy": func(s *site) {
+		s.write("site/index.html", "new")
+		id := runID(strings.TrimSpace(s.do("run", "deploy", "-d", "-p", "source=site")))
+		s.awaitChild(id+"/review", gridjob.Deferred, "Release 1 files")
+		equal(s.t, "what is released before the approval", s.read("deployed/current/index.html"), "")
+		s.do("approve", string(id))
+		s.reaches(id, gridjob.Succeeded)
+		equal(s.t, "what is released", s.read("deployed/current/index.html"), "new")
+		equal(s.t, "the package", s.read("deployed/"+string(id)+".tar"), "")
+	},
+	"workday-changes": func(s *site) {
+		s.write("dated/a", "")
+		saturday := time.Date(2027, time.October, 9, 4, 0, 0, 0, time.UTC)
+		s.check(os.Chtimes(s.path("dated/a"), saturday, saturday))
+		log := s.do("backfill", "workday-changes", "--from", "2027-10-01", "--to", "2027-10-11", "-p", "folder=dated")
+		s.says(log, "on 2027-10-08: 0\n", "on 2027-10-09: 1\n")
+		equal(s.t, "working days", strings.Count(log, "\n"), 2)
+	},
+	"one-per-customer": func(s *site) {
+		_, log := s.runExample("one-per-customer", "customer=acme", "seconds=0")
+		equal(s.t, "the log", log, "Syncing acme.\n")
+		start := func() runID {
+			return runID(strings.TrimSpace(s.do("run", "one-per-customer", "-d", "-p", "seconds=600")))
+		}
+		first, second := start(), start()
+		s.why(second, `the concurrency key "sync-acme"`, "gridjob cancel "+string(first))
+		s.do("cancel", string(second))
+		s.do("cancel", string(first))
 	},
 	"team-only": func(s *site) {
 		id := s.submit("team-only")

@@ -180,7 +180,6 @@ func TestOpenAPIDescribesTheRoutes(t *testing.T) {
 }
 
 func TestEveryRouteInOpenAPIIsServed(t *testing.T) {
-	t.Skip("some routes are defined, and not yet served")
 	t.Parallel()
 	s := newSite(t)
 	for _, r := range s.routes() {

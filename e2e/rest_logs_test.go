@@ -26,7 +26,6 @@ func TestRESTLogIsPlainText(t *testing.T) {
 }
 
 func TestRESTLogOfAnySizeReachesAClientThatAcceptsGzip(t *testing.T) {
-	t.Skip("the transcoder labels the stream gzip when it is not, and buffers it whole")
 	t.Parallel()
 	s := newSite(t)
 	s.define("task", "cat noise")
@@ -42,7 +41,6 @@ func TestRESTLogOfAnySizeReachesAClientThatAcceptsGzip(t *testing.T) {
 }
 
 func TestRESTFollowsALogLive(t *testing.T) {
-	t.Skip("the transcoder sends nothing until the stream has ended")
 	t.Parallel()
 	followsLive(t, func(s *site, id runID) io.Reader {
 		return s.open(s.request(http.MethodGet, logPath(id)+"?follow=true", nil)).Body //nolint:bodyclose // open sees to it
