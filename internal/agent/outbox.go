@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/run"
@@ -77,8 +79,7 @@ func (g *agent) next() *pb.WorkerMessage {
 	}
 	n := 0
 	for size := 0; n < len(o.results) && size < limit.Message; n++ {
-		r := o.results[n]
-		size += len(r.GetOutputs()) + len(r.GetError()) + len(r.GetMetrics())*limit.Name + 64
+		size += proto.Size(o.results[n])
 	}
 	m.Results, o.results = o.results[:n:n], o.results[n:]
 	if len(o.results) == 0 {

@@ -26,6 +26,7 @@ import (
 	"github.com/gridjob/gridjob/internal/gen/pb/pbconnect"
 	"github.com/gridjob/gridjob/internal/hub"
 	"github.com/gridjob/gridjob/internal/limit"
+	"github.com/gridjob/gridjob/internal/refusal"
 	"github.com/gridjob/gridjob/internal/sqldb"
 	"github.com/gridjob/gridjob/internal/wire"
 	"github.com/gridjob/gridjob/schema"
@@ -78,7 +79,7 @@ func New(cfg Config) *API {
 
 	open := http.NewServeMux()
 	mountHealth(open, cfg.Servers.Ready)
-	open.Handle("POST /hooks/{namespace}/{job}", serveWebhook(cfg.Auth, rpc))
+	open.Handle("POST /hooks/{namespace}/{job}", forStrangers(serveWebhook(cfg.Auth, rpc), 2*limit.Event))
 	open.Handle("/", guard(cfg.Auth, guarded))
 	return &API{Handler: open, rpc: rpc}
 }
@@ -94,6 +95,11 @@ func reportErrors(log *slog.Logger) connect.ServerInterceptor {
 	return func(next connect.ServerFunc) connect.ServerFunc {
 		return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
 			err := next(ctx, spec, stream)
+			// Why the cluster is in trouble is not for a webhook's caller, who may have proved nothing.
+			if spec.Procedure == pbconnect.RunServiceCallWebhookProcedure && callerOf(ctx).Identity == auth.Nobody &&
+				(refusal.KindOf(err) == refusal.Unavailable || connect.CodeOf(err) == connect.CodeUnavailable) {
+				return connect.NewError(connect.CodeUnavailable, "the server cannot take this at the moment; send it again")
+			}
 			if code, ok := wire.Code(err); ok {
 				return connect.NewError(code, strings.ToValidUTF8(err.Error(), "\uFFFD"))
 			}

@@ -58,10 +58,28 @@ func guard(tokens *auth.Authenticator, next http.Handler) http.Handler {
 			refuse(w, r, http.StatusRequestEntityTooLarge, connect.CodeInvalidArgument, err.Error())
 			return
 		}
+		serve := next
 		if who == auth.Nobody {
-			r.Body = http.MaxBytesReader(w, r.Body, 2*limit.Event)
+			serve = forStrangers(next, 2*limit.Event)
 		}
-		next.ServeHTTP(w, r.WithContext(withCaller(w, r, who)))
+		serve.ServeHTTP(w, r.WithContext(withCaller(w, r, who)))
+	})
+}
+
+// forStrangers bounds what a request without a token can cost: its body must be
+// small, not compressed, and sent soon.
+func forStrangers(next http.Handler, mostBytes int64) http.Handler {
+	const patience = 30 * time.Second
+	limited := http.MaxBytesHandler(next, mostBytes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for _, header := range []string{"Content-Encoding", "Connect-Content-Encoding", "Grpc-Encoding"} {
+			if encoding := r.Header.Get(header); encoding != "" && encoding != "identity" {
+				refuse(w, r, http.StatusUnsupportedMediaType, connect.CodeInvalidArgument, "this request cannot be compressed")
+				return
+			}
+		}
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) // every server's writer has one
+		limited.ServeHTTP(w, r)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	connectv1 "connectrpc.com/connect"
 	"connectrpc.com/grpchealth"
 )
 
@@ -20,7 +21,9 @@ func mountHealth(mux *http.ServeMux, ready func() bool) {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	mux.Handle(grpchealth.NewHandler(readiness(ready)))
+	const longestCheck = 4096
+	path, check := grpchealth.NewHandler(readiness(ready), connectv1.WithReadMaxBytes(longestCheck))
+	mux.Handle(path, forStrangers(check, longestCheck))
 }
 
 type readiness func() bool

@@ -56,6 +56,7 @@ type Conn struct {
 	Config Config
 
 	peers *Peers
+	shown []string
 }
 
 // New returns a Conn. It does not connect until a call is made.
@@ -69,6 +70,7 @@ func New(cfg Config) (*Conn, error) {
 		if err != nil {
 			return nil, err
 		}
+		c.shown = append(c.shown, u.Redacted())
 		t.servers = append(t.servers, &server{url: u, base: u.String(), token: cfg.Token})
 	}
 	client := connect.NewClient(t)
@@ -84,6 +86,9 @@ func New(cfg Config) (*Conn, error) {
 
 // Close drops the connections that are not in use.
 func (c *Conn) Close() { c.peers.Close() }
+
+// String returns the servers' URLs, without passwords.
+func (c *Conn) String() string { return strings.Join(c.shown, ",") }
 
 // ParseURL reads the URL of one server.
 func ParseURL(text string) (*url.URL, error) {

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -137,7 +138,8 @@ func (c *call) Receive(response any) error {
 	for {
 		turn, began := t.current.Load(), time.Now()
 		err := c.try(turn, timeout, response)
-		if err == nil {
+		// A repeated delete finds nothing if the try whose answer was lost has done it.
+		if err == nil || last != nil && connect.CodeOf(err) == connect.CodeNotFound && strings.Contains(c.spec.Procedure, "/Delete") {
 			t.answered.Store(true)
 			return nil
 		}

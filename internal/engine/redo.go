@@ -109,3 +109,16 @@ func (e *Engine) mark(r *entry, state run.State, reason string) {
 	r.EditFlow().Marked, r.Stopping = true, false
 	e.stop(r, state, reason)
 }
+
+// Needing returns an unfinished run that may read a finished one, or 0: its
+// callback, or a later retry of its job, which may keep its steps' results.
+func (e *Engine) Needing(ended *run.Run) run.ID {
+	if j := e.jobs[ended.Job]; j != nil && ended.Flowing().Kind.IsParent() {
+		for id := range j.live.Rising() {
+			if r := e.runs[id]; id > ended.ID && r.dormant == nil && r.Flowing().Redoes != 0 {
+				return id
+			}
+		}
+	}
+	return e.callbacks[ended.ID]
+}

@@ -22,7 +22,9 @@ type Submit struct {
 	Namespace   string
 	By          string
 	Independent bool
-	Items       []Item
+	// NoRoom, when set, is the refusal for each run that is not a repeat.
+	NoRoom error
+	Items  []Item
 }
 
 // Item is one run of a Submit, and its part of the reply.
@@ -53,6 +55,18 @@ type Item struct {
 	Run *run.Run
 
 	made *entry
+}
+
+// Size returns how many bytes the item adds to a commit, beyond what every run does.
+func (item *Item) Size() int {
+	size := len(item.Params)
+	if item.Plan != nil && item.Plan.Version == 0 {
+		size += len(item.Plan.Definition)
+	}
+	if item.Flow != nil {
+		size += len(item.Flow.Event) + len(item.Flow.Items)
+	}
+	return size
 }
 
 // KeyNames implements Keyed.
@@ -133,6 +147,8 @@ func (s *Submit) judge(e *Engine, item *Item, taken bool, earlier []byte, room i
 		return nil
 	case plan.Version != 0 && plan.Version <= e.jobs[plan.Key()].Retired:
 		return NoSuchJob(plan.Key(), nil)
+	case s.NoRoom != nil:
+		return s.NoRoom
 	case room <= 0:
 		return refusal.Exhausted.Errorf("%s", e.noRoom(s.Namespace))
 	}
@@ -148,7 +164,7 @@ func (e *Engine) room(namespace string) int {
 }
 
 func (e *Engine) noRoom(namespace string) string {
-	return fmt.Sprintf("namespace %s is at its limit of %d unfinished runs (gridjob namespace set --max-live)", namespace, e.liveLimit(e.space(namespace)))
+	return fmt.Sprintf("namespace %s is at its limit of %d unfinished runs (to raise it: gridjob namespace set %[1]s --max-live N)", namespace, e.liveLimit(e.space(namespace)))
 }
 
 func (s *Submit) start(e *Engine) {

@@ -31,7 +31,7 @@ func (t *Term) fetch(fetches []*engine.Fetch) {
 }
 
 func (t *Term) read(f *engine.Fetch) (err error) {
-	const patience, recent = time.Minute, 100
+	const patience, recent = 30 * time.Minute, 100
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if store := t.leader.cfg.Store; f.For != 0 {

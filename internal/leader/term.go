@@ -2,7 +2,9 @@ package leader
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -169,7 +171,8 @@ func (t *Term) await(ctx context.Context, r request) error {
 
 // serve runs turns until one fails or ctx ends. What arrives during a commit
 // forms the next turn, so there is no batching timer.
-func (t *Term) serve(ctx context.Context) error {
+func (t *Term) serve(ctx context.Context) (err error) {
+	defer t.contain(&err)
 	// A commit that is under way gets a moment to end, so that an orderly
 	// handover leaves no caller in doubt.
 	committing, abandon := context.WithCancel(context.WithoutCancel(ctx))
@@ -207,6 +210,15 @@ func (t *Term) serve(ctx context.Context) error {
 	}
 }
 
+// contain turns a panic in the engine into the end of the term. Its state is
+// thrown away like that of a failed commit, and running work is not disturbed.
+func (t *Term) contain(err *error) {
+	if p := recover(); p != nil {
+		t.leader.cfg.Log.Error("the scheduler panicked, which is a bug", "panic", p, "stack", string(debug.Stack()))
+		*err = errors.New("the scheduler panicked")
+	}
+}
+
 // take empties the inbox, but for submits beyond one full batch: those wait, so
 // that a flood of them cannot hold up results.
 func (t *Term) take() []request {
@@ -214,15 +226,18 @@ func (t *Term) take() []request {
 	defer t.mu.Unlock()
 	all := t.inbox
 	t.inbox = nil
-	runs := 0
+	runs, size := 0, 0
 	return slices.DeleteFunc(all, func(r request) bool {
 		submit, ok := r.command.(*engine.Submit)
-		if ok && runs >= limit.Batch {
+		if ok && (runs >= limit.Batch || size >= limit.Request) {
 			t.inbox = append(t.inbox, r)
 			t.signal()
 			return true
 		} else if ok {
 			runs += len(submit.Items)
+			for i := range submit.Items {
+				size += submit.Items[i].Size()
+			}
 		}
 		return false
 	})

@@ -14,13 +14,15 @@ const (
 	Outputs    = 1 << 20
 	Checkpoint = 1 << 20
 	// Items bounds a for_each list, as JSON.
-	Items   = 8 << 20
+	Items   = 4 << 20
 	Event   = 1 << 20
 	Request = 32 << 20
 	// Name bounds the names of jobs, namespaces, queues, workers, handlers and params.
 	Name           = 128
 	Tag            = 256
 	IdempotencyKey = 256
+	// Path bounds the name of a run below another.
+	Path = Nesting * (Name + 16)
 	// Key bounds a concurrency, rate, routing or fair key.
 	Key = 300
 	// Reason bounds the text that explains a state; longer text is cut.

@@ -1,6 +1,8 @@
 package run
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/job"
@@ -112,8 +114,10 @@ type KeyName string
 // UserKey names an idempotency key, which belongs to one job.
 func UserKey(of job.Key, key string) KeyName { return KeyName(of.String() + "/" + key) }
 
-// EventKey names the id of an event that triggers a job. No name holds a colon, so it is never a UserKey.
-func EventKey(of job.Key, id string) KeyName { return KeyName(of.String() + ":" + id) }
+// EventKey names the id of an event from one of a job's sources. No name holds a colon, so it is never a UserKey.
+func EventKey(of job.Key, source, id string) KeyName {
+	return KeyName(fmt.Sprintf("%s:%.8x:%s", of, sha256.Sum256([]byte(source)), id))
+}
 
 // RequestKey names a request id. No job has an empty name, so it is never a UserKey.
 func RequestKey(namespace, id string) KeyName { return UserKey(job.Key{Namespace: namespace}, id) }

@@ -131,6 +131,15 @@ func (r *Run) Latest() Attempt {
 	return r.Attempts[len(r.Attempts)-1]
 }
 
+// Size returns about how many bytes it takes to show the run.
+func (r *Run) Size() int {
+	size := len(r.Params) + len(r.Outputs) + len(r.Reason) + len(r.Flowing().Event) + len(r.Flowing().Item) + len(r.Metrics)*limit.Name
+	for i := range r.Attempts {
+		size += len(r.Attempts[i].Error)
+	}
+	return size
+}
+
 // Ref names the latest attempt.
 func (r *Run) Ref() Ref { return Ref{r.ID, r.Attempt} }
 

@@ -83,7 +83,7 @@ func (s WorkerSpec) sharingFaults() []error {
 		limit.Count("enforced limits", len(s.Enforces), limit.Resources),
 	}
 	for _, name := range s.Resources.Names() {
-		faults = append(faults, job.CheckName("resource", string(name)))
+		faults = append(faults, job.CheckResourceName(string(name)))
 		if name == job.Processes {
 			faults = append(faults, errors.New("processes is a limit on a job, not a resource that a worker has"))
 		} else if _, err := name.Parse(name.Format(s.Resources[name])); err != nil {

@@ -54,19 +54,26 @@ func (s *Store) readRuns(ctx context.Context, each func(r *run.Run, stored []byt
 
 func idValues(ids []run.ID) []any { return wire.Map(ids, func(id run.ID) any { return int64(id) }) }
 
-// collect runs a query that ends in IN, for a few of the ids at a time.
-func (s *Store) collect(ctx context.Context, query string, ids []run.ID) (found []*run.Run, err error) {
+// eachOf runs a query that ends in IN, for a few of the ids at a time.
+func (s *Store) eachOf(ctx context.Context, query string, ids []run.ID, each func(*run.Run)) error {
 	for chunk := range slices.Chunk(ids, limit.Page) {
 		err := s.readRuns(ctx, func(r *run.Run, _ []byte) error {
-			found = append(found, r)
+			each(r)
 			return nil
 		}, query+" "+sqldb.List(len(chunk)), idValues(chunk)...)
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return found, nil
+	return nil
 }
+
+func (s *Store) collect(ctx context.Context, query string, ids []run.ID) (found []*run.Run, err error) {
+	err = s.eachOf(ctx, query, ids, func(r *run.Run) { found = append(found, r) })
+	return found, err
+}
+
+const selectChildren = "SELECT record FROM children WHERE parent IN"
 
 // Finished returns those of the given runs that have finished and are in a namespace.
 func (s *Store) Finished(ctx context.Context, namespace string, ids ...run.ID) ([]*run.Run, error) {
@@ -81,7 +88,7 @@ func (s *Store) Finished(ctx context.Context, namespace string, ids ...run.ID) (
 
 // Children returns all the finished children of some runs.
 func (s *Store) Children(ctx context.Context, parents ...run.ID) ([]*run.Run, error) {
-	return s.collect(ctx, "SELECT record FROM children WHERE parent IN", parents)
+	return s.collect(ctx, selectChildren, parents)
 }
 
 // Child returns a run's latest finished child of a name, or nil.

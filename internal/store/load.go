@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gridjob/gridjob/internal/job"
+	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/sqldb"
 	"github.com/gridjob/gridjob/internal/wire"
@@ -91,15 +92,24 @@ func (s *Store) Versions(ctx context.Context, of job.Key, below int32, most int)
 	return versions, unlessFull(err)
 }
 
-func (s *Store) loadChildren(ctx context.Context, _ *Fence, into *run.Snapshot) (err error) {
+func (s *Store) loadChildren(ctx context.Context, _ *Fence, into *run.Snapshot) error {
 	var parents []run.ID
 	for _, r := range into.Runs {
 		if flow := r.Flowing(); flow.Kind.IsParent() && !flow.BeganAt.IsZero() {
 			parents = append(parents, r.ID)
 		}
 	}
-	into.Children, err = s.Children(ctx, parents...)
-	return err
+	// A leader keeps a fan-out's outputs only up to the limit, so the rest are not held meanwhile.
+	outputBytes := map[run.ID]int{}
+	return s.eachOf(ctx, selectChildren, parents, func(r *run.Run) {
+		if _, isItem := run.ItemIndex(r.Flow.Name); isItem {
+			if outputBytes[r.Flow.Parent] >= limit.Outputs {
+				r.Outputs = nil
+			}
+			outputBytes[r.Flow.Parent] += len(r.Outputs)
+		}
+		into.Children = append(into.Children, r)
+	})
 }
 
 // readRecords reads a table of names and records, in order.

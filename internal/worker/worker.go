@@ -60,7 +60,7 @@ func (cfg *Config) connect(role string) (*dial.Conn, Host, error) {
 	if err != nil {
 		return nil, Host{}, refusal.Invalid.Wrap(err)
 	}
-	connected := func() { cfg.Log.Info("connected", role, cfg.Spec.Name, "url", conn.Config.URL) }
+	connected := func() { cfg.Log.Info("connected", role, cfg.Spec.Name, "url", conn.String()) }
 	return conn, Host{Client: conn.Agent, Session: agent.NewSession(), Connected: connected}, nil
 }
 

@@ -108,9 +108,15 @@ func (s *Shipper) gather() []parcel {
 
 // deliver repeats a call until it is accepted, refused for good, or wanted no more.
 func (s *Shipper) deliver(ctx context.Context, parcels []parcel) {
+	// A server that answers, but cannot store logs, must not hold up results for ever.
+	const brokenAfter = 30 * time.Second
+	sound := time.Now()
 	for pause := firstRetry; len(parcels) > 0; pause = min(2*pause, lastRetry) {
 		err := s.call(ctx, parcels)
-		if err == nil || isRefusal(err) {
+		if connect.CodeOf(err) != connect.CodeInternal {
+			sound = time.Now()
+		}
+		if err == nil || isRefusal(err) || time.Since(sound) > brokenAfter {
 			if err != nil {
 				s.refused.report(err)
 			}

@@ -62,7 +62,7 @@ func (s *Service) Backfill(ctx context.Context, who auth.Identity, req Backfill)
 		return nil, err
 	}
 	flow := &run.Flow{Kind: run.Backfill, Items: items, MaxParallel: cmp.Or(req.MaxParallel, 1)}
-	b.Run, err = s.submitOne(ctx, who.Name, engine.Item{Plan: b.Plan, Params: params, Flow: flow}, req.RequestID)
+	b.Run, err = s.submitOne(ctx, who.Name, engine.Item{Plan: b.Plan, Params: params, Flow: flow}, requestKey{verb: "backfill", id: req.RequestID})
 	return b, err
 }
 

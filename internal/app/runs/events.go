@@ -53,14 +53,14 @@ func (s *Service) Deliver(ctx context.Context, who auth.Identity, d Delivery) (*
 	} else if !isObject(event) {
 		event, _ = job.EncodeValue(map[string]string{"body": strings.ToValidUTF8(string(d.Body), "\uFFFD")}) // text always encodes
 	}
-	item, err := eventItem(plan, d.ID, event)
+	item, err := eventItem(plan, "webhook", d.ID, event)
 	if err == nil {
 		item.Params, err = engine.BindEvent(plan, hook, event)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return s.submitOne(ctx, run.ByTrigger+"webhook", item, "")
+	return s.submitOne(ctx, run.ByTrigger+"webhook", item, requestKey{})
 }
 
 func isObject(text []byte) bool {
@@ -69,10 +69,10 @@ func isObject(text []byte) bool {
 
 // eventItem prepares the run for an event. Its id is remembered for good, since
 // a source may repeat itself at any time.
-func eventItem(plan *expr.Plan, id string, event []byte) (engine.Item, error) {
+func eventItem(plan *expr.Plan, source, id string, event []byte) (engine.Item, error) {
 	item := engine.Item{Plan: plan, Flow: &run.Flow{Event: event}, KeyLife: 10 * limit.MaxDuration}
 	if id != "" {
-		item.Key = run.EventKey(plan.Key(), id)
+		item.Key = run.EventKey(plan.Key(), source, id)
 	}
 	return item, refusal.Invalid.Wrap(cmp.Or(limit.Bytes("the event", len(event), limit.Event), limit.Bytes("the event's id", len(id), limit.IdempotencyKey)))
 }
@@ -89,7 +89,9 @@ func (s *Service) Emit(ctx context.Context, session run.Session, ref run.Ref, id
 	if err != nil {
 		return err
 	}
-	item, err := eventItem(w.Plan, id, event)
+	// A file's id names the file, whichever glob found it. Another watcher's ids are its own.
+	source, _ := job.EncodeValue(job.Wait{Trigger: w.Trigger.Trigger.Trigger, Args: w.Trigger.Args}) // it came from JSON
+	item, err := eventItem(w.Plan, string(source), id, event)
 	if err != nil {
 		return err
 	}
@@ -97,6 +99,6 @@ func (s *Service) Emit(ctx context.Context, session run.Session, ref run.Ref, id
 	if item.Params, err = engine.BindEvent(w.Plan, w.Trigger, event); err != nil {
 		item.Failure = err.Error()
 	}
-	_, err = s.submitOne(ctx, run.ByTrigger+cmp.Or(w.Trigger.Trigger.Trigger, "file"), item, "")
+	_, err = s.submitOne(ctx, run.ByTrigger+cmp.Or(w.Trigger.Trigger.Trigger, "file"), item, requestKey{})
 	return err
 }

@@ -33,7 +33,9 @@ func (s *Service) ReadLog(ctx context.Context, q LogQuery) (LogPage, error) {
 		return LogPage{}, refusal.Invalid.Errorf("a log's attempt and offset cannot be negative")
 	}
 	var err error
-	if q.Name, err = s.await(ctx, q.Name, q.Patience); err != nil {
+	if q.Name, err = s.await(ctx, q.Name, q.Patience); yetToBegin(err) != nil && q.Patience > 0 {
+		return LogPage{Page: logs.Page{Next: q.Offset, CaughtUp: true}, Attempt: max(q.Attempt, 1)}, nil
+	} else if err != nil {
 		return LogPage{}, err
 	}
 	term := s.Leader.Term()

@@ -33,11 +33,8 @@ func (s *Service) resolve(ctx context.Context, name Name) (Name, error) {
 func (s *Service) await(ctx context.Context, name Name, patience time.Duration) (Name, error) {
 	for deadline := time.Now().Add(patience); ; {
 		resolved, err := s.resolve(ctx, name)
-		if unbegun, ok := errors.AsType[*unbegunError](err); !ok || unbegun.parent.State.Final() || patience == 0 {
+		if yetToBegin(err) == nil || !time.Now().Before(deadline) {
 			return resolved, err
-		} else if time.Now().After(deadline) {
-			// Clients ask again after this kind of refusal.
-			return name, refusal.Unavailable.Wrap(err)
 		}
 		select {
 		case <-time.After(50 * time.Millisecond):
@@ -110,6 +107,8 @@ func (e *unbegunError) Unwrap() error {
 
 func (e *unbegunError) reason() string {
 	switch {
+	case e.parent.Flowing().Kept != 0:
+		return fmt.Sprintf("is not there: its parent has the result of run %s, where it never began or has been deleted", e.parent.Flow.Kept)
 	case e.parent.State.Final():
 		return fmt.Sprintf("never began, since its parent ended (%s)", e.parent.State)
 	case e.parent.State != run.Running:
@@ -121,11 +120,17 @@ func (e *unbegunError) reason() string {
 	}
 }
 
-func explainUnbegun(err error) *engine.Explanation {
+// yetToBegin returns the refusal in err if it is for a child that may still begin.
+func yetToBegin(err error) *unbegunError {
 	if e, ok := errors.AsType[*unbegunError](err); ok && !e.parent.State.Final() {
-		return &engine.Explanation{State: run.Pending, Reason: "it " + e.reason()}
+		return e
 	}
 	return nil
+}
+
+// placeholder stands for the child in an answer. It has no id.
+func (e *unbegunError) placeholder() *run.Run {
+	return &run.Run{Job: e.parent.Job, Version: e.parent.Version, State: run.Pending, Reason: "it " + e.reason()}
 }
 
 // planOf returns the plan that a listed run began with.

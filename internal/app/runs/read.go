@@ -82,7 +82,7 @@ func (s *Service) list(ctx context.Context, f run.Filter) (page []*run.Run, next
 		if r.ID < floor || len(page) == f.Limit || size >= limit.PageBytes {
 			return page, page[len(page)-1].ID, nil
 		}
-		page, size = append(page, r), size+len(r.Params)+len(r.Outputs)
+		page, size = append(page, r), size+r.Size()
 	}
 	return page, floor, nil
 }
@@ -108,7 +108,9 @@ func (s *Service) RecentFires(ctx context.Context, key job.Key) (fires []*run.Ru
 // Wait returns a run once it has ended, or as it stands after patience.
 func (s *Service) Wait(ctx context.Context, name Name, patience time.Duration) (*run.Run, error) {
 	name, err := s.await(ctx, name, patience)
-	if err != nil {
+	if unbegun := yetToBegin(err); unbegun != nil {
+		return unbegun.placeholder(), nil
+	} else if err != nil {
 		return nil, err
 	}
 	term := s.Leader.Term()
@@ -134,8 +136,8 @@ func (s *Service) Wait(ctx context.Context, name Name, patience time.Duration) (
 // Explain says why a run stands where it does.
 func (s *Service) Explain(ctx context.Context, name Name) (*engine.Explanation, error) {
 	name, err := s.resolve(ctx, name)
-	if x := explainUnbegun(err); x != nil {
-		return x, nil
+	if unbegun := yetToBegin(err); unbegun != nil {
+		return &engine.Explanation{State: run.Pending, Reason: unbegun.placeholder().Reason}, nil
 	} else if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/gridjob/gridjob/internal/auth"
 	"github.com/gridjob/gridjob/internal/engine"
 	"github.com/gridjob/gridjob/internal/expr"
+	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/refusal"
 	"github.com/gridjob/gridjob/internal/run"
 )
@@ -25,6 +26,9 @@ type Retry struct {
 // Retry starts a new run with the same params and scheduled time, which keeps
 // the results that it need not redo. History is never rewritten.
 func (s *Service) Retry(ctx context.Context, who auth.Identity, req Retry) (*run.Run, error) {
+	if err := limit.Bytes("the step to retry from", len(req.From), limit.Path); err != nil {
+		return nil, refusal.Invalid.Wrap(err)
+	}
 	old, from, err := s.toRetry(ctx, req)
 	if err != nil {
 		return nil, err
@@ -58,7 +62,7 @@ func (s *Service) Retry(ctx context.Context, who auth.Identity, req Retry) (*run
 	if node.Kind.IsParent() && old.State == run.Succeeded && was.Progress.Failed == 0 && from == "" {
 		flow.Redoes = 0 // there is nothing to mend, so the wish is to run it all again
 	}
-	return s.submitOne(ctx, who.Name, engine.Item{Plan: plan, Params: params, ScheduledAt: old.ScheduledAt, Flow: flow, Claims: old.Claims.Inherited()}, req.RequestID)
+	return s.submitOne(ctx, who.Name, engine.Item{Plan: plan, Params: params, ScheduledAt: old.ScheduledAt, Flow: flow, Claims: old.Claims.Inherited()}, requestKey{"retry", old.ID, req.RequestID})
 }
 
 // toRetry finds the listed run to retry. To name a step is to retry from it.
@@ -115,10 +119,28 @@ func (s *Service) Mark(ctx context.Context, who auth.Identity, name Name, state 
 	} else if r.State == state && r.Flow.Marked {
 		return r, nil
 	}
+	if err := s.checkMark(ctx, name, mark.Parent); err != nil {
+		return nil, err
+	}
 	if err := s.Leader.Term().Do(ctx, mark); err != nil {
 		return nil, err
 	}
-	return s.child(ctx, mark.Parent, mark.Name)
+	return s.Get(ctx, Name{Namespace: name.Namespace, ID: mark.Parent.ID, Path: mark.Name})
+}
+
+// checkMark refuses a mark that would land anywhere but in the run that was named.
+func (s *Service) checkMark(ctx context.Context, name Name, parent *run.Run) error {
+	named, err := s.Get(ctx, Name{Namespace: name.Namespace, ID: name.ID})
+	top := func(r *run.Run) run.ID { return cmp.Or(r.Flowing().Root, r.ID) }
+	switch flow := parent.Flowing(); {
+	case err != nil:
+		return err
+	case flow.Kind == run.Call:
+		return refusal.Invalid.Errorf("mark the step that called the job: %s", parent.Address())
+	case flow.Kept != 0 || flow.Marked || top(parent) != top(named):
+		return refusal.WrongState.Errorf("%s lies in a step whose result was kept or marked as a whole; mark that step, or retry from it", run.JoinPath(name.ID.String(), name.Path))
+	}
+	return nil
 }
 
 func (s *Service) aimMark(ctx context.Context, mark *engine.Mark, r *run.Run) (err error) {

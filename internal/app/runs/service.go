@@ -68,33 +68,42 @@ func (s *Service) Steer(ctx context.Context, who auth.Identity, name Name, verb 
 	})
 }
 
-// once names a request, if it has an id.
-func once(namespace, requestID string) (engine.Once, error) {
-	if requestID == "" {
-		return engine.Once{}, nil
+// requestKey is a client's id for a request, with what the request does, so that
+// an id which is used again for something else is not taken for a repeat.
+type requestKey struct {
+	verb string
+	run  run.ID
+	id   string
+}
+
+func (k requestKey) check() error {
+	return refusal.Invalid.Wrap(limit.Bytes("the request id", len(k.id), limit.IdempotencyKey))
+}
+
+func (k requestKey) in(namespace string) engine.Once {
+	if k.id == "" {
+		return engine.Once{}
 	}
-	return engine.Once{Request: run.RequestKey(namespace, requestID)}, refusal.Invalid.Wrap(limit.Bytes("the request id", len(requestID), limit.IdempotencyKey))
+	return engine.Once{Request: run.RequestKey(namespace, k.verb+" "+k.run.String()+" "+k.id)}
 }
 
 // Signal ends the waits of a run's tree for a signal. The payload is a JSON object.
 func (s *Service) Signal(ctx context.Context, who auth.Identity, name Name, signal string, payload []byte, requestID string) (*run.Run, error) {
-	request, err := once(name.Namespace, requestID)
-	if err = cmp.Or(err, limit.Bytes("the payload", len(payload), limit.Event), limit.Bytes("the signal's name", len(signal), limit.Tag)); err != nil {
+	if err := cmp.Or(requestKey{id: requestID}.check(), limit.Bytes("the payload", len(payload), limit.Event), limit.Bytes("the signal's name", len(signal), limit.Tag)); err != nil {
 		return nil, refusal.Invalid.Wrap(err)
 	}
 	return s.steer(ctx, name, 0, func(id run.ID) engine.Command {
-		return &engine.Signal{Once: request, Namespace: name.Namespace, ID: id, Name: signal, Payload: payload, By: who.Name}
+		return &engine.Signal{Once: requestKey{"signal", id, requestID}.in(name.Namespace), Namespace: name.Namespace, ID: id, Name: signal, Payload: payload, By: who.Name}
 	})
 }
 
 // Decide answers the approval that a run, or something below it, waits for.
 func (s *Service) Decide(ctx context.Context, who auth.Identity, name Name, approve bool, comment, requestID string) (*run.Run, error) {
-	request, err := once(name.Namespace, requestID)
-	if err = cmp.Or(err, limit.Bytes("the comment", len(comment), limit.Reason)); err != nil {
+	if err := cmp.Or(requestKey{id: requestID}.check(), limit.Bytes("the comment", len(comment), limit.Reason)); err != nil {
 		return nil, refusal.Invalid.Wrap(err)
 	}
 	return s.steer(ctx, name, 0, func(id run.ID) engine.Command {
-		return &engine.Decide{Once: request, Namespace: name.Namespace, ID: id, Approve: approve, By: who.Name, Comment: comment}
+		return &engine.Decide{Once: requestKey{"decide", id, requestID}.in(name.Namespace), Namespace: name.Namespace, ID: id, Approve: approve, By: who.Name, Comment: comment}
 	})
 }
 
@@ -114,7 +123,19 @@ func (s *Service) Delete(ctx context.Context, name Name) error {
 			return cmp.Or(err, refusal.WrongState.Errorf("run %s belongs to run %s, which has not ended", r.ID, r.Flow.Parent))
 		}
 	}
+	if err := s.checkUnused(ctx, r); err != nil {
+		return err
+	}
 	return s.forget(ctx, r)
+}
+
+// checkUnused refuses to delete a run that an unfinished one may yet need.
+func (s *Service) checkUnused(ctx context.Context, r *run.Run) error {
+	user, err := leader.Read(ctx, s.Leader.Term(), func(e *engine.Engine) (run.ID, error) { return e.Needing(r), nil })
+	if user != 0 {
+		return refusal.WrongState.Errorf("run %s, a retry or a callback, may still need run %s; delete it once that has ended", user, r.ID)
+	}
+	return err
 }
 
 // forget works from the bottom up, and logs first, so that a failure in between leaves a run to delete again.

@@ -55,23 +55,26 @@ func (s *Service) Submit(ctx context.Context, who auth.Identity, b Batch) ([]Out
 	}
 	term := s.Leader.Term()
 	submit := &engine.Submit{Namespace: b.Namespace, By: who.Name, Independent: b.Independent, Items: make([]engine.Item, len(b.Specs))}
+	size := 0
 	plans := planner{catalog: &term.Catalog, namespace: b.Namespace}
 	for i := range b.Specs {
 		item := &submit.Items[i]
 		if item.Err = plans.prepare(item, &b.Specs[i]); item.Err != nil && refusal.KindOf(item.Err) == 0 {
 			item.Err = refusal.Invalid.Wrap(item.Err)
 		}
+		// Defaults can make a batch far larger than its request.
+		if size += item.Size(); size > limit.Request {
+			return nil, refusal.Invalid.Errorf("with their defaults filled in, the batch's params are over the limit of %d bytes", limit.Request)
+		}
 	}
-	return s.submit(ctx, term, submit, b.RequestID)
+	return s.submit(ctx, term, submit, requestKey{verb: "submit", id: b.RequestID})
 }
 
-func (s *Service) submit(ctx context.Context, term *leader.Term, submit *engine.Submit, requestID string) (_ []Outcome, err error) {
-	if submit.Once, err = once(submit.Namespace, requestID); err != nil {
+func (s *Service) submit(ctx context.Context, term *leader.Term, submit *engine.Submit, request requestKey) ([]Outcome, error) {
+	if err := request.check(); err != nil {
 		return nil, err
 	}
-	if err := s.Store.RoomForRuns(); err != nil {
-		return nil, err
-	}
+	submit.Once, submit.NoRoom = request.in(submit.Namespace), s.Store.RoomForRuns()
 	if err := term.Do(ctx, submit); err != nil {
 		return nil, err
 	}
@@ -79,8 +82,8 @@ func (s *Service) submit(ctx context.Context, term *leader.Term, submit *engine.
 }
 
 // submitOne starts a run that the caller has prepared.
-func (s *Service) submitOne(ctx context.Context, by string, item engine.Item, requestID string) (*run.Run, error) {
-	outcomes, err := s.submit(ctx, s.Leader.Term(), &engine.Submit{Namespace: item.Plan.Namespace, By: by, Items: []engine.Item{item}}, requestID)
+func (s *Service) submitOne(ctx context.Context, by string, item engine.Item, request requestKey) (*run.Run, error) {
+	outcomes, err := s.submit(ctx, s.Leader.Term(), &engine.Submit{Namespace: item.Plan.Namespace, By: by, Items: []engine.Item{item}}, request)
 	if err != nil {
 		return nil, err
 	}
