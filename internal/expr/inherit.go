@@ -55,12 +55,19 @@ type heritage struct {
 	env           map[string]string
 	// templates are the entries of env that hold expressions.
 	templates []*envTemplate
+	// routingKey and fairKey are the origins of those in sharing.
+	routingKey, fairKey *origin
 }
 
 // envTemplate is compiled anew for each step that inherits it.
 type envTemplate struct {
 	name string
 	template
+	origin
+}
+
+// origin is where a field that steps inherit was written.
+type origin struct {
 	// task is the path of the task that sets it.
 	task []string
 	// failed keeps a fault from being repeated for every step.
@@ -76,6 +83,12 @@ func (s *site) bequeath(t *job.Task) heritage {
 	h.queue, h.noWorker = cmp.Or(t.Queue, h.queue), cmp.Or(t.NoWorker, h.noWorker)
 	h.killGrace, h.lostAfter = cmp.Or(t.KillGrace, h.killGrace), cmp.Or(t.LostAfter, h.lostAfter)
 	h.sharing, h.user, h.network = overlay(t.Sharing, h.sharing), cmp.Or(t.User, h.user), cmp.Or(t.Network, h.network)
+	if t.RoutingKey != "" {
+		h.routingKey = &origin{task: s.path}
+	}
+	if t.FairKey != "" {
+		h.fairKey = &origin{task: s.path}
+	}
 	if h.retry = cmp.Or(t.Retry, h.retry); h.retry != nil && h.retry.Max == 0 {
 		h.retry = nil
 	}
@@ -96,7 +109,7 @@ func (s *site) bequeath(t *job.Task) heritage {
 		if text, err := split(t.Env[name]); err != nil {
 			s.fault(err, "env", name)
 		} else {
-			h.templates = append(h.templates, &envTemplate{name: name, template: text, task: s.path})
+			h.templates = append(h.templates, &envTemplate{name: name, template: text, origin: origin{task: s.path}})
 		}
 	}
 	return h
@@ -130,6 +143,15 @@ func (s *site) inherit(applies inheritable) {
 	}
 }
 
+// faultAt records an error in a field where it was written, which may be above the site.
+func (s *site) faultAt(o *origin, err error, path ...string) {
+	if len(o.task) < len(s.path) {
+		err = fmt.Errorf("for the step %s, which inherits it: %w", s.path[len(s.path)-1], err)
+	}
+	o.failed = true
+	s.at(place{path: o.task}, nil).fault(err, path...)
+}
+
 func (s *site) envField(e *envTemplate) {
 	if e.failed || !s.afford(len(e.holes)) {
 		return
@@ -137,11 +159,7 @@ func (s *site) envField(e *envTemplate) {
 	t := e.template
 	t.holes = slices.Clone(t.holes)
 	for _, err := range s.compileHoles(&t, asArgument) {
-		if len(e.task) < len(s.path) {
-			err = fmt.Errorf("for the step %s, which inherits it: %w", s.path[len(s.path)-1], err)
-		}
-		e.failed = true
-		s.at(place{path: e.task}, nil).fault(err, "env", e.name)
+		s.faultAt(&e.origin, err, "env", e.name)
 	}
 	name := e.name
 	s.node.fields = append(s.node.fields, field{t, []string{"env", name}, func(a *job.Action, text string) { a.Env[name] = text }})

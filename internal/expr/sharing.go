@@ -73,23 +73,36 @@ func (s *site) inheritSharing(applies inheritable) {
 // keys compiles the keys of a node that is not a fan-out, whose limits are its items'.
 func (s *site) keys() {
 	n := s.node
-	add := func(text string, in func(*run.Keys) *string, path ...string) {
-		if !Has(text) {
-			if *in(&n.FixedKeys) = text; len(text) > limit.Key {
-				s.fault(limit.Bytes("the key", len(text), limit.Key), path...)
-			}
-		} else if t, ok := s.template(text, asKey, path); ok {
-			n.keys = append(n.keys, keyField{t, strings.Join(path, "."), in})
-		}
-	}
 	if n.Concurrency != nil {
-		add(cmp.Or(n.Concurrency.Key, s.ownKey()), func(k *run.Keys) *string { return &k.Concurrency }, "concurrency", "key")
+		s.key(cmp.Or(n.Concurrency.Key, s.ownKey()), &origin{task: s.path}, func(k *run.Keys) *string { return &k.Concurrency }, "concurrency", "key")
 	}
 	if n.Rate != nil {
-		add(cmp.Or(n.Rate.Key, s.ownKey()), func(k *run.Keys) *string { return &k.Rate }, "rate", "key")
+		s.key(cmp.Or(n.Rate.Key, s.ownKey()), &origin{task: s.path}, func(k *run.Keys) *string { return &k.Rate }, "rate", "key")
 	}
-	add(n.RoutingKey, func(k *run.Keys) *string { return &k.Routing }, "routing_key")
-	add(n.FairKey, func(k *run.Keys) *string { return &k.Fair }, "fair_key")
+	s.key(n.RoutingKey, s.heritage.routingKey, func(k *run.Keys) *string { return &k.Routing }, "routing_key")
+	s.key(n.FairKey, s.heritage.fairKey, func(k *run.Keys) *string { return &k.Fair }, "fair_key")
+}
+
+func (s *site) key(text string, from *origin, in func(*run.Keys) *string, path ...string) {
+	if text == "" || from.failed {
+		return
+	}
+	if !Has(text) {
+		*in(&s.node.FixedKeys) = text
+		if err := limit.Bytes("the key", len(text), limit.Key); err != nil {
+			s.faultAt(from, err, path...)
+		}
+		return
+	}
+	t, err := split(text)
+	if err != nil {
+		s.faultAt(from, err, path...)
+	} else if s.afford(len(t.holes)) {
+		for _, err := range s.compileHoles(&t, asKey) {
+			s.faultAt(from, err, path...)
+		}
+		s.node.keys = append(s.node.keys, keyField{t, strings.Join(path, "."), in})
+	}
 }
 
 func asKey(t *template) error {

@@ -94,6 +94,16 @@ const (
 	Processes Resource = "processes"
 )
 
+// CheckResourceName also catches a misspelling that would otherwise be a resource which nothing uses.
+func CheckResourceName(name string) error {
+	meant := map[string]Resource{"cpu": CPU, "cpus": CPU, "cores": CPU, "memory": Memory, "mem": Memory, "ram": Memory,
+		"disk": Disk, "bandwidth": Bandwidth, "processes": Processes, "pids": Processes}[strings.ToLower(name)]
+	if meant != "" && string(meant) != name {
+		return fmt.Errorf("write %q, not %q", meant, name)
+	}
+	return CheckName("resource", name)
+}
+
 // Resources are amounts: bytes of memory, disk and bandwidth, and thousandths of anything else.
 type Resources map[Resource]int64
 
@@ -186,6 +196,15 @@ func (rs Resources) Reserved() Resources {
 	reserved := maps.Clone(rs)
 	delete(reserved, Processes)
 	return reserved
+}
+
+// Named returns those that a worker must be told that it has, since it does not detect them.
+func (rs Resources) Named() Resources {
+	named := maps.Clone(rs)
+	maps.DeleteFunc(named, func(name Resource, _ int64) bool {
+		return name == CPU || name == Memory || name == Disk || name == Processes
+	})
+	return named
 }
 
 // Enforcement names something that a worker can hold a process to: a Resource, or one of these.

@@ -66,7 +66,7 @@ var resourcesForm = form[job.Resources]{amountsForm.schema, func(v *value) (reso
 }}
 
 var amountsForm = checked(mapOf[map[string]int64](
-	keys{schema: schema{"pattern": job.NamePattern}, check: checkResourceName},
+	keys{schema: schema{"pattern": job.NamePattern}, check: job.CheckResourceName},
 	form[int64]{schema{"type": []string{"string", "number"}}, func(v *value) int64 {
 		return parsed("an amount", nil, func(text string) (int64, error) {
 			amount, err := job.Resource(v.name).Parse(text)
@@ -77,16 +77,6 @@ var amountsForm = checked(mapOf[map[string]int64](
 		}).read(v)
 	}},
 ), func(amounts map[string]int64) error { return limit.Count("resources", len(amounts), limit.Resources) })
-
-// checkResourceName catches a misspelling that would otherwise be a resource which no worker has.
-func checkResourceName(name string) error {
-	meant := map[string]job.Resource{"cpu": job.CPU, "cpus": job.CPU, "cores": job.CPU, "memory": job.Memory, "mem": job.Memory, "ram": job.Memory,
-		"disk": job.Disk, "bandwidth": job.Bandwidth, "processes": job.Processes, "pids": job.Processes}[strings.ToLower(name)]
-	if meant != "" && string(meant) != name {
-		return fmt.Errorf("write %q, not %q", meant, name)
-	}
-	return job.CheckName("resource", name)
-}
 
 var atLeastOne = checked(form[int]{count.schema.with("minimum", 1), count.read}, func(n int) error {
 	if n == 0 {

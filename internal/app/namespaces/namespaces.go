@@ -86,7 +86,7 @@ func (c *Change) check() (job.Resources, error) {
 	quota := job.Resources{}
 	for _, name := range slices.Sorted(maps.Keys(c.Quota)) {
 		resource, text := job.Resource(name), c.Quota[name]
-		err := job.CheckName("resource", name)
+		err := job.CheckResourceName(name)
 		if quota[resource] = 0; err == nil && resource == job.Processes {
 			err = errors.New("processes bounds each run, and is never reserved, so it can have no quota")
 		} else if err == nil && text != "0" {
