@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/limit"
@@ -26,12 +27,18 @@ type Request struct {
 	IdempotencyKey string
 	// StartAt, when set, keeps the run pending until then.
 	StartAt time.Time
+	// Priority, when set, replaces the job's for the run and its steps. It goes from
+	// -1000 to 1000, and higher goes first.
+	Priority *int32
 }
 
 // spec checks what could otherwise fail a whole call, and with it the merged
 // requests of other goroutines.
 func (r *Request) spec() (*pb.RunSpec, error) {
 	spec := &pb.RunSpec{Job: r.Job, IdempotencyKey: r.IdempotencyKey, StartAt: wire.Timestamp(r.StartAt)}
+	if r.Priority != nil {
+		spec.Priority = wrapperspb.Int32(*r.Priority)
+	}
 	if r.Params != nil {
 		params, err := json.Marshal(r.Params)
 		if err != nil {

@@ -16,13 +16,16 @@ func (r *resourcesValue) String() string { return job.Resources(*r).String() }
 func (*resourcesValue) Type() string     { return "NAME=AMOUNT" }
 
 // Set adds one pair, or several with commas between them.
-func (r *resourcesValue) Set(text string) error {
+func (r *resourcesValue) Set(text string) error { return eachAmount(text, r.add) }
+
+// eachAmount calls add for each of the name=amount pairs that commas separate.
+func eachAmount(text string, add func(name, amount string) error) error {
 	for pair := range strings.SplitSeq(text, ",") {
 		name, amount, ok := strings.Cut(strings.TrimSpace(pair), "=")
 		if !ok {
 			return fmt.Errorf("the resource %q must be written name=amount, such as gpu=2", pair)
 		}
-		if err := r.add(name, amount); err != nil {
+		if err := add(name, amount); err != nil {
 			return err
 		}
 	}

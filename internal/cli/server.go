@@ -72,8 +72,8 @@ SIGTERM or Ctrl-C lets the built-in worker finish, and a second signal kills its
   gridjob server --listen :7700 --tls-cert cert.pem --tls-key key.pem --no-worker
   GRIDJOB_ADMIN_TOKEN=... gridjob server --db postgres://gridjob@db/gridjob`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if s.noWorker = s.noWorker || s.db != ""; s.noWorker && (cmd.Flags().Changed("slots") || cmd.Flags().Changed("tag")) {
-				return misusef("--slots and --tag are for the built-in worker, which --no-worker and --db turn off")
+			if s.noWorker = s.noWorker || s.db != ""; s.noWorker && slices.ContainsFunc([]string{"slots", "tag", "resource"}, cmd.Flags().Changed) {
+				return misusef("--resource, --slots and --tag are for the built-in worker, which --no-worker and --db turn off")
 			}
 			if err := s.check(cmd.Flags()); err != nil {
 				return err
@@ -118,6 +118,7 @@ func (s *serverSettings) config(log *slog.Logger) (cfg server.Config, err error)
 		NoWorker:      s.noWorker,
 		Slots:         int(s.slots),
 		Tags:          job.Tags(s.tags),
+		Resources:     job.Resources(s.resources),
 		LogLimit:      int64(s.logLimit),
 		LiveLimit:     int(s.liveLimit),
 		Supervisor:    supervisor,

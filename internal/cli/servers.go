@@ -11,9 +11,7 @@ import (
 // clusterClient is client for a command that takes no argument and concerns no one namespace.
 func (a *app) clusterClient(cmd *cobra.Command, do func(context.Context) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = takes(), cobra.NoFileCompletions
-	a.client(cmd, func(ctx context.Context, _ []string) error { return do(ctx) })
-	cmd.Flags().Lookup("namespace").Hidden = true
-	return cmd
+	return a.globalClient(cmd, func(ctx context.Context, _ []string) error { return do(ctx) })
 }
 
 func (a *app) serversCommand() *cobra.Command {

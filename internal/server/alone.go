@@ -88,7 +88,7 @@ func (s *Server) startWorker(ctx context.Context) error {
 	if err := start(worker.RunBuiltIn, spec, session); err != nil {
 		return err
 	}
-	spec.Name, spec.Slots = spec.Name+triggererSuffix, run.DefaultCapacity
+	spec.Name, spec.Slots, spec.Resources = spec.Name+triggererSuffix, run.DefaultCapacity, nil
 	return start(worker.RunBuiltInTriggerer, spec, session+triggererSuffix)
 }
 

@@ -45,9 +45,10 @@ type Config struct {
 	Jobs string
 
 	NoWorker bool
-	// Slots and Tags are the built-in worker's.
-	Slots int
-	Tags  job.Tags
+	// Slots, Tags and Resources are the built-in worker's.
+	Slots     int
+	Tags      job.Tags
+	Resources job.Resources
 	// Supervisor is the command that calls worker.Supervise in a new process.
 	Supervisor []string
 
@@ -73,7 +74,7 @@ func (c *Config) fillDefaults() {
 }
 
 func (c *Config) builtInSpec() run.WorkerSpec {
-	return run.WorkerSpec{Name: builtInName, Slots: c.Slots, Tags: c.Tags, Namespaces: []string{run.AllNamespaces}, Version: c.Version}
+	return run.WorkerSpec{Name: builtInName, Slots: c.Slots, Tags: c.Tags, Resources: c.Resources, Namespaces: []string{run.AllNamespaces}, Version: c.Version}
 }
 
 func (c *Config) check() error {
