@@ -70,6 +70,9 @@ func TestRotate(t *testing.T) {
 		must(t, err)
 	}
 	rotate(2)
+	if newest := backup.Newest(dir); !newest.Equal(day(2)) {
+		t.Errorf("the newest is from %s", newest)
+	}
 	others := []string{"by-hand.backup", name(1) + ".keep", "gridjob-scheduled-1.backup", name(20)}
 	for _, other := range append([]string{name(3) + ".partial-1"}, others...) {
 		must(t, os.WriteFile(filepath.Join(dir, other), nil, 0o600))

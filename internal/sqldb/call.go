@@ -84,7 +84,9 @@ func (c *call) release() {
 
 // skip passes over the rest of a server's rows, unless a new connection would be cheaper.
 func (c *call) skip(rows *sql.Rows) {
-	for c.wait(skipLimit); c.timer != nil && rows.Next(); {
+	c.wait(skipLimit)
+	for more := c.timer != nil; more; {
+		more = rows.Next()
 	}
 }
 

@@ -150,7 +150,8 @@ func (c *postgresConn) next() pgproto3.BackendMessage {
 
 // finish reads the rest of the answer, and returns its first error.
 func (c *postgresConn) finish() error {
-	for c.next() != nil {
+	for c.awaited > 0 && !c.broken {
+		c.next()
 	}
 	if !c.unwatch() {
 		c.broken = true

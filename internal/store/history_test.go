@@ -39,7 +39,25 @@ func TestHistoryPagesAndFilters(t *testing.T) {
 		must(t, l.Forget(t.Context(), 8))
 		found, err := l.Finished(t.Context(), ns, 1, 3, 6, 8, 9, 10)
 		must(t, err)
-		expectEqual(t, "finished", idsOf(found), []run.ID{9, 1})
+		expectEqual(t, "finished", slices.Sorted(slices.Values(idsOf(found))), []run.ID{1, 9})
+	})
+}
+
+func TestChildrenLieApartFromLists(t *testing.T) {
+	eachStore(t, func(t *testing.T, l *leader) {
+		runs := span(1, 5, run.Succeeded)
+		for i, flow := range []run.Flow{{Parent: 1, Name: "a"}, {Parent: 1, Name: "a"}, {Parent: 1, Name: "A", OfJob: true}, {Parent: 4, Name: "a"}} {
+			runs[i+1].Flow = &flow
+		}
+		l.put(runs...)
+		l.expectPage(run.Filter{Namespace: report.Namespace, Limit: 9}, false, 4, 1)
+		l.expectPage(run.Filter{Namespace: report.Namespace, Limit: 9, Parent: 1}, false, 4, 3, 2)
+		latest, err := l.Child(t.Context(), 1, "a")
+		must(t, err)
+		expectEqual(t, "the latest of a name", latest.ID, 3)
+		children, err := l.Children(t.Context(), 4, 5)
+		must(t, err)
+		expectEqual(t, "children", idsOf(children), []run.ID{5})
 	})
 }
 

@@ -116,9 +116,8 @@ func compareKeys(a, b job.Key) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-func sortVersions(versions []run.Version) []run.Version {
+func sortVersions(versions []run.Version) {
 	slices.SortFunc(versions, func(a, b run.Version) int { return cmp.Or(compareKeys(a.Job, b.Job), cmp.Compare(a.Number, b.Number)) })
-	return versions
 }
 
 func (m *model) snapshot() *run.Snapshot {
