@@ -74,6 +74,16 @@ func (e *Engine) reach(plan *expr.Plan, known reaches) (found []Reach) {
 func (e *Engine) reachOf(need placement.Need) (r Reach) {
 	if r.Workers = e.matching(need); len(r.Workers) == 0 {
 		r.Nowhere, r.Fixes = e.describeUnmet(need), e.fixesFor(need, true)
+	} else if sp := e.spaces[need.Namespace]; sp != nil {
+		for _, name := range need.Resources.Names() {
+			if quota, ok := sp.Quota[name]; ok && need.Resources[name] > quota {
+				asked := job.Resources{name: need.Resources[name]}.String()
+				return Reach{
+					Nowhere: fmt.Sprintf("it needs %s, and namespace %s has a quota of %s", asked, sp.Name, name.Format(quota)),
+					Fixes:   []string{command(job.DefaultNamespace, "namespace", "set", sp.Name, "--quota", asked)},
+				}
+			}
+		}
 	}
 	return r
 }

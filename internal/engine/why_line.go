@@ -178,12 +178,7 @@ func mend(need placement.Need, nearest rejection) []string {
 }
 
 func newWorkerCommand(need placement.Need) string {
-	// A worker finds these out by itself.
-	named := maps.Clone(need.Resources)
-	maps.DeleteFunc(named, func(name job.Resource, _ int64) bool {
-		return name == job.CPU || name == job.Memory || name == job.Disk
-	})
-	words := slices.Concat([]string{"gridjob", need.Taker()}, flags("--tag", need.Filter.Pairs()), flags("--resource", named.Pairs()))
+	words := slices.Concat([]string{"gridjob", need.Taker()}, flags("--tag", need.Filter.Pairs()), flags("--resource", need.Resources.Named().Pairs()))
 	if need.Queue != job.DefaultQueue {
 		words = append(words, "--queues", need.Queue)
 	}
