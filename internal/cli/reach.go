@@ -17,7 +17,7 @@ func (a *app) printReach(c *pb.JobChange) {
 		if more := int(r.GetMatching()) - len(r.GetWorkers()); more > 0 {
 			where += fmt.Sprintf(" and %d more", more)
 		}
-		a.sayf("  %s", oneLine(stepsOf(r)+" can run "+where))
+		a.sayf("  %s", oneLine(strings.TrimPrefix(stepsOf(r)+": can run "+where, ": ")))
 	}
 }
 
