@@ -29,7 +29,7 @@ func (s *site) loseLeaders() {
 	s.check(old.Stop(s.t.Context()))
 	// A caller that does not try again is served too.
 	s.define("plain", "true")
-	s.succeeds(s.started(s.post(s.others(old)[0], runsPath, `{"job": "plain"}`)))
+	s.succeeds(s.started(s.postRun(s.others(old)[0], `{"job": "plain"}`)))
 	if list := s.do("servers"); strings.Contains(list, old.URL) {
 		s.t.Errorf("a server that has stopped is still listed:\n%s", list)
 	}
@@ -48,7 +48,7 @@ func (s *site) loseLeaders() {
 	s.check(old.Signal(syscall.SIGCONT))
 	s.check(old.AwaitOutput(s.t.Context(), "not leading"))
 	s.leader()
-	s.succeeds(s.started(s.post(old, runsPath, `{"job": "plain"}`)))
+	s.succeeds(s.started(s.postRun(old, `{"job": "plain"}`)))
 }
 
 func TestLosingTheLeader(t *testing.T) {

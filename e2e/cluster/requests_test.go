@@ -35,7 +35,7 @@ func TestAnyServerTakesAnyRequest(t *testing.T) {
 
 		var first string
 		for _, m := range s.servers {
-			id := s.started(s.post(m, runsPath, `{"job": "greet", "idempotency_key": "once"}`))
+			id := s.started(s.postRun(m, `{"job": "greet", "idempotency_key": "once"}`))
 			if first == "" {
 				first = id
 			}
@@ -43,8 +43,8 @@ func TestAnyServerTakesAnyRequest(t *testing.T) {
 			s.answers(s.get(m, runsPath+"/"+id+"/wait"), http.StatusOK, "succeeded", "admin")
 			s.answers(s.get(m, runsPath+"/"+id+"/logs"), http.StatusOK, "hello\n")
 			s.answers(s.get(m, runsPath+"/999999"), http.StatusNotFound, "no run 999999")
-			s.answers(s.post(m, runsPath, `{"job": "gret"}`), http.StatusNotFound, "greet")
-			s.answers(s.post(m, runsPath, `{"jbo": 1}`), http.StatusBadRequest, "jbo")
+			s.answers(s.postRun(m, `{"job": "gret"}`), http.StatusNotFound, "greet")
+			s.answers(s.postRun(m, `{"jbo": 1}`), http.StatusBadRequest, "jbo")
 			s.answers(s.get(m, "/readyz"), http.StatusOK)
 
 			s.succeeds(s.started(s.send(http.MethodPost, m.URL+hook.GetPath(), hook.GetSecret(), `{}`)))

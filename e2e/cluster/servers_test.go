@@ -116,8 +116,8 @@ func (s *site) get(from *server, path string) answer {
 	return s.send(http.MethodGet, from.URL+path, s.bed.Token, "")
 }
 
-func (s *site) post(to *server, path, body string) answer {
-	return s.send(http.MethodPost, to.URL+path, s.bed.Token, body)
+func (s *site) postRun(to *server, body string) answer {
+	return s.send(http.MethodPost, to.URL+runsPath, s.bed.Token, body)
 }
 
 // send makes one request, and does not repeat it.

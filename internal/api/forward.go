@@ -25,7 +25,7 @@ const (
 	// forwardedHeader marks a call that has made its one hop.
 	forwardedHeader = "Gridjob-Forwarded"
 	// electionWait is how long a call waits for there to be a leader, so that a
-	// handover fails no request.
+	// handover fails only the calls that the old leader had in hand.
 	electionWait = 3 * time.Second
 	// codeNotLeading is one server's answer to another that took it for the
 	// leader. The call has had no effect. Clients never see it.
