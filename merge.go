@@ -2,6 +2,7 @@ package gridjob
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -78,8 +79,24 @@ func (m *merger) drain() {
 		tickets := m.take(giveUp)
 		if more = len(tickets) > 0; more {
 			m.deliver(ctx, tickets)
+			m.gather(len(tickets))
 		}
 		giveUp()
+	}
+}
+
+// gather lets the callers that were just answered run first, for as long as they
+// keep coming back with more. Otherwise a crowd splits into halves that take turns.
+func (m *merger) gather(answered int) {
+	for queued := -1; answered > 1; {
+		runtime.Gosched()
+		m.mu.Lock()
+		before := queued
+		queued = len(m.queue)
+		m.mu.Unlock()
+		if queued == before || queued >= mostMerged {
+			return
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -109,6 +110,7 @@ func (g *agent) startIfLeased(a *attempt, now Uptime) {
 }
 
 func (g *agent) work(ctx context.Context, a *attempt, given *Attempt) {
+	growStack()
 	defer a.cancel(nil)
 	if a.timeout > 0 {
 		var cancel context.CancelFunc
@@ -128,6 +130,15 @@ func (g *agent) work(ctx context.Context, a *attempt, given *Attempt) {
 	} else if result, err = do(ctx, given); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+}
+
+// growStack gives a new goroutine the stack that decoding params takes, while
+// there is next to nothing to copy. Growing it on the way costs more than a short handler.
+//
+//go:noinline
+func growStack() {
+	var frame [5 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // interrupt ends an attempt early. The lock is held.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/gridjob/gridjob/internal/gen/pb"
 	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/run"
@@ -79,7 +77,7 @@ func (g *agent) next() *pb.WorkerMessage {
 	}
 	n := 0
 	for size := 0; n < len(o.results) && size < limit.Message; n++ {
-		size += proto.Size(o.results[n])
+		size += o.results[n].SizeVT()
 	}
 	m.Results, o.results = o.results[:n:n], o.results[n:]
 	if len(o.results) == 0 {

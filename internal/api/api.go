@@ -69,7 +69,7 @@ func New(cfg Config) *API {
 	strictJSON := connectproto.NewJSONCodec()
 	strictJSON.MarshalOptions, strictJSON.UnmarshalOptions = jsonOut, protojson.UnmarshalOptions{}
 	const worthCompressing = 4096
-	connecthttp.Mount(guarded, rpc, connecthttp.WithCodecs(connectproto.NewBinaryCodec(), strictJSON),
+	connecthttp.Mount(guarded, rpc, connecthttp.WithCodecs(dial.NewCodec(), strictJSON),
 		connecthttp.WithReadMaxBytes(limit.Request), connecthttp.WithCompressMinBytes(worthCompressing))
 	mountREST(guarded, rpc)
 	guarded.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {

@@ -45,7 +45,9 @@ func (s runServer) SubmitRun(ctx context.Context, req *pb.SubmitRunRequest) (*pb
 }
 
 func (s runServer) SubmitRuns(ctx context.Context, req *pb.SubmitRunsRequest) (*pb.SubmitRunsResponse, error) {
-	outcomes, err := s.runs.Submit(ctx, callerOf(ctx).Identity, runs.Batch{
+	c := callerOf(ctx)
+	outcomes, err := s.runs.Submit(ctx, c.Identity, runs.Batch{
+		FirstTry:  c.header.Get(dial.FirstTryHeader) != "",
 		Namespace: req.GetNamespace(), RequestID: req.GetRequestId(), Independent: req.GetIndependent(), Specs: wire.Map(req.GetRuns(), readSpec),
 	})
 	if err != nil {

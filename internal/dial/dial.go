@@ -26,6 +26,10 @@ const (
 	JSONRaw    = "raw"
 )
 
+// FirstTryHeader marks a call that has not been sent before, so that a server
+// need not look for its request id.
+const FirstTryHeader = "Gridjob-First-Try"
+
 // Config says where the servers are. The zero value reads the environment.
 type Config struct {
 	// URL is one or more, comma-separated. Default: GRIDJOB_URL, then DefaultAddress.

@@ -43,7 +43,7 @@ func (p *Peers) transport(to peer) connect.Transport {
 		if to.bidi {
 			client.Transport = p.streams
 		}
-		p.known[to] = connecthttp.NewTransport(client, to.url, connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(2*limit.Request))
+		p.known[to] = connecthttp.NewTransport(client, to.url, connecthttp.WithCodecs(NewCodec()), connecthttp.WithCompressors(), connecthttp.WithReadMaxBytes(2*limit.Request))
 	}
 	return p.known[to]
 }

@@ -51,7 +51,7 @@ func (t *transport) NewClientStream(ctx context.Context, spec connect.Spec) (con
 		return &call{transport: t, ctx: ctx, spec: spec}, nil
 	}
 	turn := t.current.Load()
-	opened, err := t.open(ctx, spec, turn)
+	opened, err := t.open(ctx, spec, turn, false)
 	if err != nil {
 		return nil, err
 	}
@@ -60,11 +60,14 @@ func (t *transport) NewClientStream(ctx context.Context, spec connect.Spec) (con
 
 func (t *transport) server(turn int64) *server { return t.servers[turn%int64(len(t.servers))] }
 
-func (t *transport) open(ctx context.Context, spec connect.Spec, turn int64) (connect.ClientStream, error) {
+func (t *transport) open(ctx context.Context, spec connect.Spec, turn int64, first bool) (connect.ClientStream, error) {
 	s := t.server(turn)
 	ctx, info := connect.NewClientContext(ctx)
 	if token := s.bearer(); token != "" {
 		info.RequestHeader().Set("Authorization", "Bearer "+token)
+	}
+	if first {
+		info.RequestHeader().Set(FirstTryHeader, "1")
 	}
 	if t.rawJSON {
 		info.RequestHeader().Set(JSONHeader, JSONRaw)
@@ -120,6 +123,7 @@ type call struct {
 	ctx       context.Context
 	spec      connect.Spec
 	request   any
+	tried     bool
 }
 
 func (c *call) Send(msg any) error { c.request = msg; return nil }
@@ -189,7 +193,8 @@ func (t *transport) patience() time.Duration {
 func (c *call) try(turn int64, timeout time.Duration, response any) error {
 	ctx, cancel := context.WithTimeout(c.ctx, timeout)
 	defer cancel()
-	s, err := c.transport.open(ctx, c.spec, turn)
+	s, err := c.transport.open(ctx, c.spec, turn, !c.tried)
+	c.tried = true
 	if err != nil {
 		return err
 	}

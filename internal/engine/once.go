@@ -13,12 +13,16 @@ import (
 type Keyed interface {
 	KeyNames() iter.Seq[run.KeyName]
 	Know(map[run.KeyName]run.Key)
+	Repeatable() *Once
 }
 
 // Once makes a command safe to repeat.
 type Once struct {
 	// Request, when set, names the request.
 	Request run.KeyName
+	// FirstTry says that Request need not be looked up. If that is wrong, as for
+	// a request which its own repeat has overtaken, the commit fails instead.
+	FirstTry bool
 	// Known holds what the store has for the command's keys.
 	Known map[run.KeyName]run.Key
 }
@@ -26,11 +30,14 @@ type Once struct {
 // KeyNames implements Keyed.
 func (o *Once) KeyNames() iter.Seq[run.KeyName] {
 	return func(yield func(run.KeyName) bool) {
-		if o.Request != "" {
+		if o.Request != "" && !o.FirstTry {
 			yield(o.Request)
 		}
 	}
 }
+
+// Repeatable implements Keyed.
+func (o *Once) Repeatable() *Once { return o }
 
 // Know implements Keyed.
 func (o *Once) Know(known map[run.KeyName]run.Key) { o.Known = known }
@@ -57,7 +64,7 @@ func (o *Once) steer(e *Engine, namespace string, id run.ID, do func(*entry) err
 	}
 	err := do(r)
 	if err == nil && o.Request != "" {
-		e.remember(run.Key{Name: o.Request}, limit.RequestLife)
+		e.remember(run.Key{Name: o.Request, Unchecked: o.FirstTry}, limit.RequestLife)
 	}
 	return err
 }

@@ -51,7 +51,7 @@ func (e *Engine) ready(p *entry) {
 	}
 	if earlier := p.Flow.Redoes; earlier != 0 {
 		p.family.fetching = true
-		e.turn.Fetches = append(e.turn.Fetches, &Fetch{For: p.ID, ChildrenOf: earlier})
+		e.turn.Fetches = append(e.turn.Fetches, &Fetch{For: p.ID, ChildrenOf: earlier, Namespace: p.Job.Namespace})
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 type Fetch struct {
 	// ChildrenOf asks for a finished run's children, for the unfinished run For.
 	For, ChildrenOf run.ID
+	Namespace       string
 	// SuccessesOf asks instead for a job's latest successful runs.
 	SuccessesOf job.Key
 

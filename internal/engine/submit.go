@@ -72,7 +72,7 @@ func (item *Item) Size() int {
 // KeyNames implements Keyed.
 func (s *Submit) KeyNames() iter.Seq[run.KeyName] {
 	return func(yield func(run.KeyName) bool) {
-		if s.Request != "" && !yield(s.Request) {
+		if s.Request != "" && !s.FirstTry && !yield(s.Request) {
 			return
 		}
 		for i := range s.Items {
@@ -182,7 +182,7 @@ func (s *Submit) start(e *Engine) {
 		ids[i] = item.ID
 	}
 	if s.Request != "" {
-		e.remember(run.Key{Name: s.Request, Runs: ids}, limit.RequestLife)
+		e.remember(run.Key{Name: s.Request, Runs: ids, Unchecked: s.FirstTry}, limit.RequestLife)
 	}
 }
 

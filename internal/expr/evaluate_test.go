@@ -142,7 +142,7 @@ func TestItemsAreBounded(t *testing.T) {
 	s.Item = data("[" + strings.Repeat("0,", limit.FanOut) + "0]")
 	expect(t, "too many", outcome(n.Items(s)), "error: 1000001 items is over the limit")
 	s.Item = data(`["` + strings.Repeat("a", limit.Items) + `"]`)
-	expect(t, "too large", outcome(n.Items(s)), "error: bytes is over the limit of 8388608")
+	expect(t, "too large", outcome(n.Items(s)), "error: bytes is over the limit of 4194304")
 }
 
 func TestRenderWaits(t *testing.T) {

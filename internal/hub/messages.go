@@ -23,7 +23,7 @@ type sender struct {
 
 func (s *sender) add(a *pb.Assignment) error {
 	s.next.Assignments = append(s.next.Assignments, a)
-	if s.size += proto.Size(a); s.size >= limit.Message {
+	if s.size += a.SizeVT(); s.size >= limit.Message {
 		return s.flush()
 	}
 	return nil

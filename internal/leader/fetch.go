@@ -35,9 +35,31 @@ func (t *Term) read(f *engine.Fetch) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if store := t.leader.cfg.Store; f.For != 0 {
-		f.Runs, err = store.Children(ctx, f.ChildrenOf)
+		f.Runs, err = t.earlierChildren(ctx, f)
 	} else {
 		f.Runs, _, err = store.History(ctx, run.Filter{Namespace: f.SuccessesOf.Namespace, Job: f.SuccessesOf.Name, States: []run.State{run.Succeeded}, Limit: recent})
 	}
 	return err
+}
+
+// earlierChildren returns the children of the run to redo. If that is a retry of
+// a fan-out which was stopped early, it adds those that it had yet to take over.
+func (t *Term) earlierChildren(ctx context.Context, f *engine.Fetch) (all []*run.Run, err error) {
+	store := t.leader.cfg.Store
+	for id := f.ChildrenOf; id != 0; {
+		children, err := store.Children(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, children...)
+		parent, err := store.Finished(ctx, f.Namespace, id)
+		if err != nil || len(parent) == 0 {
+			return all, err
+		}
+		flow := parent[0].Flowing()
+		if id = flow.Redoes; !flow.Kind.Fans() || parent[0].State == run.Succeeded || parent[0].State == run.Failed {
+			id = 0
+		}
+	}
+	return all, nil
 }

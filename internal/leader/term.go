@@ -26,6 +26,7 @@ type Term struct {
 	fence  *store.Fence
 	engine *engine.Engine
 	wake   time.Duration
+	recent recentRequests
 
 	mu       sync.Mutex
 	inbox    []request
@@ -271,23 +272,4 @@ func (t *Term) commit(ctx context.Context, commands []engine.Command, prove bool
 	t.fetch(turn.Fetches)
 	t.wake = turn.Wake
 	return nil
-}
-
-// lookUpKeys reads the idempotency keys of a whole turn at once.
-func (t *Term) lookUpKeys(ctx context.Context, commands []engine.Command) error {
-	var keyed []engine.Keyed
-	var names []run.KeyName
-	for _, c := range commands {
-		if k, ok := c.(engine.Keyed); ok {
-			keyed, names = append(keyed, k), slices.AppendSeq(names, k.KeyNames())
-		}
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	known, err := t.leader.cfg.Store.Keys(ctx, names)
-	for _, k := range keyed {
-		k.Know(known)
-	}
-	return err
 }

@@ -106,6 +106,8 @@ type Key struct {
 	// Fingerprint identifies the params that a user's key was used with.
 	Fingerprint []byte
 	ExpiresAt   time.Time
+	// Unchecked, among changes, says that nobody looked for the name, so the commit must fail if it is there.
+	Unchecked bool
 }
 
 // KeyName is a user's idempotency key or a client's request id, with its scope.

@@ -55,7 +55,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	settings := url.Values{"_pragma": {
 		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)",
-		"journal_size_limit(33554432)", "temp_store(MEMORY)",
+		"journal_size_limit(33554432)", "wal_autocheckpoint(4000)", "temp_store(MEMORY)",
 	}}
 	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}).String())
 	if err != nil {

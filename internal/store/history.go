@@ -21,7 +21,7 @@ func writeHistory(b *sqldb.Batch, runs []*run.Run) error {
 	slices.SortFunc(finished, func(a, b *run.Run) int { return cmp.Compare(a.ID, b.ID) })
 	var listed, children []any
 	for _, r := range finished {
-		record, err := wire.AppendRun(nil, r)
+		record, err := wire.EncodeRun(r)
 		if err != nil {
 			return err
 		}

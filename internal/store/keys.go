@@ -14,14 +14,19 @@ import (
 const keysAtOnce = 1000
 
 func writeKeys(b *sqldb.Batch, keys []run.Key) error {
-	var values []any
+	var values, unchecked []any
 	for _, k := range keys {
 		record, err := wire.EncodeKey(k)
 		if err != nil {
 			return err
 		}
-		values = append(values, []byte(k.Name), wire.Micros(k.ExpiresAt), record)
+		into := &values
+		if k.Unchecked {
+			into = &unchecked
+		}
+		*into = append(*into, []byte(k.Name), wire.Micros(k.ExpiresAt), record)
 	}
+	b.Insert(keysTable, unchecked)
 	b.Upsert(keysTable, values)
 	return nil
 }

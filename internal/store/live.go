@@ -8,8 +8,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/gridjob/gridjob/internal/gen/record"
 	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/sqldb"
@@ -182,7 +180,7 @@ func (w *liveWrite) change(ctx context.Context, id groupID, runs []*run.Run, tid
 		var encoded []byte
 		if !r.State.Final() {
 			var err error
-			if encoded, err = wire.AppendRun(nil, r); err != nil {
+			if encoded, err = wire.EncodeRun(r); err != nil {
 				return err
 			}
 		} else if !g.live.has(r.ID) {
@@ -222,7 +220,7 @@ func (w *liveWrite) appendRows(id groupID, g *group, pack *record.Pack) error {
 		if size < packBytes && end < len(pack.Ids) {
 			continue
 		}
-		row, err := proto.Marshal(&record.Pack{Ids: pack.Ids[start:end], Runs: pack.Runs[start:end]})
+		row, err := (&record.Pack{Ids: pack.Ids[start:end], Runs: pack.Runs[start:end]}).MarshalVT()
 		if err != nil {
 			return err
 		}
@@ -241,7 +239,7 @@ func (s *Store) readPacks(ctx context.Context, from, to int64, each func(rowID i
 			return err
 		}
 		pack := new(record.Pack)
-		if err := proto.Unmarshal(stored, pack); err != nil || len(pack.Ids) != len(pack.Runs) {
+		if err := pack.UnmarshalVT(stored); err != nil || len(pack.Ids) != len(pack.Runs) {
 			return fmt.Errorf("row %d of the live table is damaged; restore the database from a backup", id)
 		}
 		return each(id, pack)

@@ -12,13 +12,13 @@ import (
 	"github.com/gridjob/gridjob/internal/run"
 )
 
-// AppendRun appends a run as it is stored.
-func AppendRun(buf []byte, r *run.Run) ([]byte, error) {
+// EncodeRun returns a run as it is stored.
+func EncodeRun(r *run.Run) ([]byte, error) {
 	flow, err := encodeFlow(r.Flow)
 	if err != nil {
 		return nil, err
 	}
-	return proto.MarshalOptions{}.MarshalAppend(buf, &record.Run{
+	m := record.Run{
 		Id: int64(r.ID), Namespace: r.Job.Namespace, Job: r.Job.Name, Version: r.Version,
 		Attempt: r.Attempt, Retried: r.Retried, State: uint32(r.State), Stopping: r.Stopping, Overdue: r.Overdue,
 		Reason: r.Reason, CreatedBy: r.CreatedBy,
@@ -33,13 +33,14 @@ func AppendRun(buf []byte, r *run.Run) ([]byte, error) {
 				PeakMemory: a.Usage.PeakMemory, CpuTime: int64(a.Usage.CPUTime),
 			}
 		}),
-	})
+	}
+	return m.MarshalVT()
 }
 
-// DecodeRun reads what AppendRun wrote.
+// DecodeRun reads what EncodeRun wrote.
 func DecodeRun(stored []byte) (*run.Run, error) {
 	var m record.Run
-	if err := proto.Unmarshal(stored, &m); err != nil {
+	if err := m.UnmarshalVT(stored); err != nil {
 		return nil, fmt.Errorf("reading a stored run: %w", err)
 	}
 	flow, err := decodeFlow(m.Flow)

@@ -55,6 +55,14 @@ func generate() error {
 		}
 		files = append(files, made...)
 	}
+	// The messages on the hot paths also get encoders that need no reflection.
+	hot := proto.CloneOf(request)
+	hot.FileToGenerate = []string{"gridjob/record/v1/record.proto", "gridjob/v1/agent.proto", "gridjob/v1/runs.proto"}
+	made, err := call("protoc-gen-go-vtproto", goModule+",features=marshal+unmarshal+size", hot)
+	if err != nil {
+		return err
+	}
+	files = append(files, made...)
 	if err := os.RemoveAll(goDir); err != nil {
 		return err
 	}

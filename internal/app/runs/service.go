@@ -71,9 +71,10 @@ func (s *Service) Steer(ctx context.Context, who auth.Identity, name Name, verb 
 // requestKey is a client's id for a request, with what the request does, so that
 // an id which is used again for something else is not taken for a repeat.
 type requestKey struct {
-	verb string
-	run  run.ID
-	id   string
+	verb  string
+	run   run.ID
+	id    string
+	first bool
 }
 
 func (k requestKey) check() error {
@@ -84,7 +85,7 @@ func (k requestKey) in(namespace string) engine.Once {
 	if k.id == "" {
 		return engine.Once{}
 	}
-	return engine.Once{Request: run.RequestKey(namespace, k.verb+" "+k.run.String()+" "+k.id)}
+	return engine.Once{Request: run.RequestKey(namespace, k.verb+" "+k.run.String()+" "+k.id), FirstTry: k.first}
 }
 
 // Signal ends the waits of a run's tree for a signal. The payload is a JSON object.
@@ -93,7 +94,7 @@ func (s *Service) Signal(ctx context.Context, who auth.Identity, name Name, sign
 		return nil, refusal.Invalid.Wrap(err)
 	}
 	return s.steer(ctx, name, 0, func(id run.ID) engine.Command {
-		return &engine.Signal{Once: requestKey{"signal", id, requestID}.in(name.Namespace), Namespace: name.Namespace, ID: id, Name: signal, Payload: payload, By: who.Name}
+		return &engine.Signal{Once: requestKey{verb: "signal", run: id, id: requestID}.in(name.Namespace), Namespace: name.Namespace, ID: id, Name: signal, Payload: payload, By: who.Name}
 	})
 }
 
@@ -103,7 +104,7 @@ func (s *Service) Decide(ctx context.Context, who auth.Identity, name Name, appr
 		return nil, refusal.Invalid.Wrap(err)
 	}
 	return s.steer(ctx, name, 0, func(id run.ID) engine.Command {
-		return &engine.Decide{Once: requestKey{"decide", id, requestID}.in(name.Namespace), Namespace: name.Namespace, ID: id, Approve: approve, By: who.Name, Comment: comment}
+		return &engine.Decide{Once: requestKey{verb: "decide", run: id, id: requestID}.in(name.Namespace), Namespace: name.Namespace, ID: id, Approve: approve, By: who.Name, Comment: comment}
 	})
 }
 

@@ -23,6 +23,8 @@ type Batch struct {
 	Namespace string
 	// RequestID, when set, makes the batch safe to repeat.
 	RequestID string
+	// FirstTry is the client's word that it has not sent the id before.
+	FirstTry bool
 	// Independent judges each run by itself, instead of all or none.
 	Independent bool
 	Specs       []Spec
@@ -67,7 +69,7 @@ func (s *Service) Submit(ctx context.Context, who auth.Identity, b Batch) ([]Out
 			return nil, refusal.Invalid.Errorf("with their defaults filled in, the batch's params are over the limit of %d bytes", limit.Request)
 		}
 	}
-	return s.submit(ctx, term, submit, requestKey{verb: "submit", id: b.RequestID})
+	return s.submit(ctx, term, submit, requestKey{verb: "submit", id: b.RequestID, first: b.FirstTry})
 }
 
 func (s *Service) submit(ctx context.Context, term *leader.Term, submit *engine.Submit, request requestKey) ([]Outcome, error) {

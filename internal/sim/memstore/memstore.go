@@ -163,7 +163,7 @@ func (s *Store) Commit(at Epoch, c *run.Changes) error {
 			delete(s.live, r.ID)
 			table = s.history
 		}
-		table[r.ID] = must(wire.AppendRun(nil, r))
+		table[r.ID] = must(wire.EncodeRun(r))
 	}
 	for _, j := range c.Jobs {
 		s.jobs[j.Key] = must(wire.EncodeJob(j))
