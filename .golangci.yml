@@ -35,61 +35,63 @@ linters:
     depguard:
       rules:
         cli:
-          files: ["**/internal/{cli,server,api,worker,app/*,hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{cli,server,api,worker,app/*,hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/cli$", desc: imports point down the layout}
         server:
-          files: ["**/internal/{server,api,worker,app/*,hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{server,api,worker,app/*,hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/server$", desc: imports point down the layout}
         transports:
-          files: ["**/internal/{api,worker,app/*,hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{api,worker,app/*,hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/api$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/worker$", desc: imports point down the layout}
         use-cases:
-          files: ["**/internal/{app/*,hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{app/*,hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/app/", desc: imports point down the layout}
         services:
-          files: ["**/internal/{hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{hub,backup,leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/hub$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/backup$", desc: imports point down the layout}
         leader:
-          files: ["**/internal/{leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{leader,cluster,auth,engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/leader$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/cluster$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/auth$", desc: imports point down the layout}
         engine:
-          files: ["**/internal/{engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{engine,store,logs,engine/*,sqldb,action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/engine$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/store$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/logs$", desc: imports point down the layout}
         structures:
-          files: ["**/internal/{engine/*,sqldb,action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{engine/*,sqldb,action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/engine/", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/sqldb$", desc: imports point down the layout}
         actions:
-          files: ["**/internal/{action/*,agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
+          files: ["**/internal/{action/*,agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "${base-path}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/action/", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob$", desc: imports point down the layout}
         agent:
-          files: ["**/internal/{agent,jobfile,wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "!$test"]
+          files: ["**/internal/{agent,jobfile,machine,wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/agent$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/jobfile$", desc: imports point down the layout}
+            - {pkg: "github.com/gridjob/gridjob/internal/machine$", desc: imports point down the layout}
         conversion:
-          files: ["**/internal/{wire,expr,dial,agent/*,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "!$test"]
+          files: ["**/internal/{wire,expr,dial,agent/*,cgroup,run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "!$test"]
           deny:
             - {pkg: "github.com/gridjob/gridjob/internal/wire$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/expr$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/dial$", desc: imports point down the layout}
             - {pkg: "github.com/gridjob/gridjob/internal/agent/", desc: imports point down the layout}
+            - {pkg: "github.com/gridjob/gridjob/internal/cgroup$", desc: imports point down the layout}
         run:
           files: ["**/internal/{run,job,cron,gen/**,limit,refusal,suggest,version}/*.go", "!$test"]
           deny:
