@@ -37,8 +37,9 @@ type class struct {
 	// evictions counts the slots that preemption is clearing for it.
 	evictions int
 	turns     turns
-	// pass is how far round_robin has got.
-	pass float64
+	// pass is how far round_robin has got, and passes when each worker's next turn is.
+	pass   float64
+	passes map[*worker]float64
 
 	// reason caches why its runs wait.
 	reason  string
@@ -68,6 +69,13 @@ type classes struct {
 func (c *class) order() (rank, tie int64) {
 	first := c.first()
 	return c.rankOf(first.parked.Rank()), int64(first.ID)
+}
+
+// before reports whether c stands before another class of its namespace. Both must have ready runs.
+func (c *class) before(other *class) bool {
+	rank, tie := c.order()
+	otherRank, otherTie := other.order()
+	return rank < otherRank || rank == otherRank && tie < otherTie
 }
 
 // rankOf composes a run's tier, its priority if the ordering heeds that, and its turn.
@@ -223,6 +231,7 @@ func (e *Engine) reconsider(w *worker) {
 	same := func(other *worker) bool { return other == w }
 	for _, c := range w.classes {
 		c.workers, c.standby, c.slots = slices.DeleteFunc(c.workers, same), slices.DeleteFunc(c.standby, same), 0
+		delete(c.passes, w)
 		for _, other := range c.workers {
 			c.slots += other.Spec.Slots
 		}

@@ -2,14 +2,15 @@ package engine_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/gridjob/gridjob/internal/engine"
-	"github.com/gridjob/gridjob/internal/expr"
 	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/jobfile"
+	"github.com/gridjob/gridjob/internal/limit"
 	"github.com/gridjob/gridjob/internal/refusal"
 	"github.com/gridjob/gridjob/internal/run"
 	"github.com/gridjob/gridjob/internal/wire"
@@ -37,7 +38,7 @@ func (s *script) command(l line) command {
 	switch l.verb {
 	case "apply": // [owner=NAME] [prune] [dry-run], with YAML below
 		return s.apply(l)
-	case "submit": // JOB [n=N] [params=JSON] [key=K] [at=T] [request=ID], or a one-off's YAML below
+	case "submit": // JOB [n=N] [params=JSON] [key=K] [event=ID] [backfill=(T, …)] [priority=N] [by=NAME] [at=T] [request=ID], or a one-off's YAML below
 		return s.submit(l, []line{l})
 	case "batch": // [independent] [request=ID], with submits below
 		return s.submit(l, l.nested())
@@ -49,6 +50,12 @@ func (s *script) command(l line) command {
 		return command{Command: &engine.SteerRun{Namespace: s.namespaceOf(l, id), ID: id, Verb: engine.Verb(l.verb), By: "ann"}}
 	case "tag", "drain", "disable", "enable": // WORKER [tags=(k=v, …)]
 		return command{Command: &engine.SteerWorker{Name: l.word(0), Verb: engine.WorkerVerb(l.verb), Tags: l.tags()}}
+	case "namespace": // NAME [ordering=] [max-running=N] [cpu=N]
+		return command{Command: &engine.SetNamespace{Name: l.word(0), Edit: func(n *run.Namespace) {
+			n.Ordering, n.MaxRunning, n.Quota = run.Ordering(l.value("ordering")), l.number("max-running", 0), l.cpu()
+		}}}
+	case "delete-calendar": // NAME
+		return command{Command: &engine.DeleteCalendar{Key: jobKey(l.word(0))}}
 	case "halt": // [REASON…]
 		return command{Command: &engine.Halt{Reason: strings.Join(l.words, " ")}}
 	default:
@@ -58,7 +65,7 @@ func (s *script) command(l line) command {
 
 func (s *script) fromWorker(l line) engine.Command {
 	switch session := run.Session(l.word(0)); l.verb {
-	case "hello": // SESSION [slots=N] [tags=] [queues=] [namespaces=] [handlers=] [exclusive] [held=(ATTEMPT, …)] [leaving] [sent=N] [name=]
+	case "hello": // SESSION [slots=N] [tags=] [queues=] [namespaces=] [handlers=] [cpu=N] [triggerer] [exclusive] [held=(ATTEMPT, …)] [leaving] [sent=N] [name=]
 		return s.hello(l, session)
 	case "leaving": // SESSION
 		return &engine.Report{Session: session, Leaving: true}
@@ -82,16 +89,17 @@ func (s *script) fromWorker(l line) engine.Command {
 	return nil
 }
 
-func (s *script) parse(yaml string) []*expr.Plan {
+func (s *script) parse(yaml string) jobfile.Set {
 	set, err := jobfile.ParseAll([]jobfile.File{{Name: "input", Text: []byte(yaml)}}, "")
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return set.Plans
+	return set
 }
 
 func (s *script) apply(l line) command {
-	c := &engine.Apply{Plans: s.parse(l.input), Owner: l.value("owner"), By: "ann", Prune: l.flag("prune"), DryRun: l.flag("dry-run")}
+	set := s.parse(l.input)
+	c := &engine.Apply{Plans: set.Plans, Calendars: set.Calendars, Owner: l.value("owner"), By: "ann", Prune: l.flag("prune"), DryRun: l.flag("dry-run")}
 	return command{c, func() {
 		for _, change := range c.Changes {
 			s.printf("%s %s v%d%s%s", change.Kind, jobName(change.Key), change.Version,
@@ -101,7 +109,7 @@ func (s *script) apply(l line) command {
 }
 
 func (s *script) submit(l line, items []line) command {
-	c := &engine.Submit{Namespace: job.DefaultNamespace, By: "ann", Independent: l.flag("independent")}
+	c := &engine.Submit{Namespace: job.DefaultNamespace, By: cmp.Or(l.value("by"), "ann"), Independent: l.flag("independent")}
 	for _, spec := range items {
 		item := s.item(spec)
 		if item.Plan != nil {
@@ -134,7 +142,7 @@ func (s *script) submit(l line, items []line) command {
 
 func (s *script) item(l line) (item engine.Item) {
 	if l.input != "" {
-		item.Plan = s.parse(l.input)[0]
+		item.Plan = s.parse(l.input).Plans[0]
 	} else if item.Plan = s.catalog[jobKey(l.word(0))].Plan; item.Plan == nil {
 		return engine.Item{Err: engine.NoSuchJob(jobKey(l.word(0)), nil)}
 	}
@@ -142,6 +150,16 @@ func (s *script) item(l line) (item engine.Item) {
 	item.Params, item.Err = params, refusal.Invalid.Wrap(err)
 	if l.has("at") {
 		item.StartAt = s.instant(l.value("at"))
+	}
+	if l.has("priority") {
+		item.Claims = &run.Claims{Priority: new(int32(l.number("priority", 0)))}
+	}
+	if l.has("event") {
+		item.Key, item.KeyLife, item.Flow = run.EventKey(item.Plan.Key(), "source", l.value("event")), limit.MaxDuration, &run.Flow{Event: []byte("{}")}
+	}
+	if l.has("backfill") {
+		instants, _ := json.Marshal(wire.Map(l.options["backfill"], s.instant)) // times always encode
+		item.Flow = &run.Flow{Kind: run.Backfill, Items: instants, MaxParallel: 1}
 	}
 	if l.has("key") {
 		fingerprint := job.Fingerprint(params)
@@ -158,7 +176,11 @@ func (s *script) hello(l line, session run.Session) *engine.Hello {
 		spec = run.WorkerSpec{
 			Name: name, Slots: l.number("slots", 1), Tags: l.tags(), Queues: l.options["queues"], Namespaces: l.options["namespaces"],
 			Capabilities: []job.Capability{job.CanProcess, job.CanHTTP}, Exclusive: l.flag("exclusive"),
+			Resources: l.cpu(), Triggerer: l.flag("triggerer"),
 		}.WithDefaults()
+		if spec.Triggerer {
+			spec.Capabilities = []job.Capability{job.CanWaitFile, job.CanWatchFile, job.CanCallBack("done")}
+		}
 		if l.has("handlers") {
 			spec.Capabilities = wire.Map(l.options["handlers"], job.CanHandle)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gridjob/gridjob/internal/engine/placement"
+	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
 )
 
@@ -59,6 +60,7 @@ func (e *Engine) serve(c *class) bool {
 	}
 	if c.overQuota() {
 		e.unreserve(c)
+		e.saveQuota(c)
 		rank, tie := c.order()
 		c.space.overQuota.Push(&c.stirred, rank, tie)
 		return false
@@ -80,6 +82,7 @@ func (e *Engine) serve(c *class) bool {
 	c.space.turn = max(c.space.turn, r.parked.Rank())
 	w.picked(c)
 	e.unreserve(c)
+	e.stopSaving(c)
 	e.assign(r, w)
 	return true
 }
@@ -141,13 +144,20 @@ func (r *entry) failedOn(w *worker) bool {
 }
 
 func (w *worker) candidate(c *class) placement.Candidate {
-	return placement.Candidate{Spec: &w.Spec, InUse: len(w.session.attempts), Used: w.session.used, Load: &w.load, Pass: max(w.pass, c.pass)}
+	return placement.Candidate{Spec: &w.Spec, InUse: len(w.session.attempts), Used: w.session.used, Load: &w.load, Pass: c.passOf(w)}
 }
+
+// passOf lets no worker save up turns while it is full or away.
+func (c *class) passOf(w *worker) float64 { return max(c.passes[w], c.pass) }
 
 // picked keeps the books of the strategies.
 func (w *worker) picked(c *class) {
-	c.pass = max(w.pass, c.pass)
-	w.pass = c.pass + 1/float64(max(w.Spec.Weight, 1))
+	if c.key.strategy == job.RoundRobin {
+		if c.pass = c.passOf(w); c.passes == nil {
+			c.passes = map[*worker]float64{}
+		}
+		c.passes[w] = c.pass + 1/float64(max(w.Spec.Weight, 1))
+	}
 	w.load.Picks++
 	if i := slices.Index(w.claims, c); i >= 0 {
 		w.claims = slices.Delete(w.claims, i, i+1)
@@ -200,7 +210,8 @@ func (e *Engine) reserve(c *class) {
 	var best *worker
 	var least float64
 	for _, w := range c.workers {
-		if w.reserved != nil && !e.precedes(w, c, w.reserved) {
+		barred := c.key.priority < w.Spec.ReservedPriority && w.Spec.ReservedSlots == w.Spec.Slots
+		if barred || w.reserved != nil && !e.precedes(w, c, w.reserved) {
 			continue
 		}
 		fullness := placement.Fullness(c.need, w.candidate(c))

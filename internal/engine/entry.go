@@ -168,6 +168,7 @@ func (e *Engine) leaveClass(r *entry) {
 	if c := r.class; c != nil {
 		if r.class = nil; c.ready.Len() == 0 {
 			e.unreserve(c)
+			e.stopSaving(c)
 		} else if c.stirred.In(&e.classes.stirred) {
 			e.classes.stir(c)
 		}

@@ -121,7 +121,8 @@ func (p *entry) record(child *run.Run) {
 	if wanted && len(child.Outputs) > 0 {
 		r.outputs = expr.NewData(child.Outputs)
 	}
-	r.lostOutputs = flow.Kind.Fans() && flow.Progress.Total > 0 && len(child.Outputs) == 0
+	concluded := (child.State == run.Succeeded || child.State == run.Failed) && flow.StopAs == 0
+	r.lostOutputs = concluded && flow.Kind.Fans() && flow.Progress.Total > 0 && len(child.Outputs) == 0
 	f.put(int(flow.Index), r)
 }
 

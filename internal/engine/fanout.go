@@ -35,7 +35,7 @@ func (e *Engine) itemsOf(p *entry) (items []byte, ok bool) {
 		items = p.Flow.Items
 	}
 	if err != nil {
-		e.finish(p, run.Failed, "for_each: "+err.Error())
+		e.finish(p, run.Failed, err.Error())
 	}
 	return items, err == nil
 }

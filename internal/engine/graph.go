@@ -60,7 +60,7 @@ func (e *Engine) spawnStep(p *entry) bool {
 	if reason == "" && node.If != "" {
 		wanted, err := node.Condition(r.scope())
 		if err != nil {
-			e.finish(r, run.Failed, "if: "+err.Error())
+			e.finish(r, run.Failed, err.Error())
 			return true
 		} else if !wanted {
 			reason = "its condition is false (if: " + node.If + ")"

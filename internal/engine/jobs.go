@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"strings"
 	"time"
 
@@ -134,6 +135,7 @@ func (e *Engine) deleteJob(j *jobState) {
 	e.arm(j)
 	e.replaceWaiting(j)
 	e.syncWatchers(j)
+	e.releaseAwaiting(j, math.MaxInt64)
 }
 
 // SteerJob pauses, resumes or deletes a job.

@@ -87,6 +87,13 @@ func (l line) tags() job.Tags {
 	return tags
 }
 
+func (l line) cpu() job.Resources {
+	if !l.has("cpu") {
+		return nil
+	}
+	return job.Resources{job.CPU: int64(l.number("cpu", 0)) * job.Whole}
+}
+
 func parseDuration(t *testing.T, text string) time.Duration {
 	d, err := job.ParseDuration(text)
 	if err != nil {

@@ -28,6 +28,8 @@ type space struct {
 	running   int
 	used      job.Resources
 	overQuota queue.Heap[*class]
+	// saving is the class that the quota is being saved up for.
+	saving *class
 	// turn is the latest that has been served.
 	turn int64
 }
@@ -60,11 +62,46 @@ func (c *class) exceeded() (job.Resource, bool) {
 		return "", true
 	}
 	for _, name := range c.need.Resources.Names() {
-		if quota, ok := sp.Quota[name]; ok && sp.used[name]+c.need.Resources[name] > quota {
+		if quota, ok := sp.Quota[name]; ok && sp.used[name]+c.savedAhead(name)+c.need.Resources[name] > quota {
 			return name, true
 		}
 	}
 	return "", false
+}
+
+// savedAhead returns how much of a quota is kept for a run that comes before the class's first.
+func (c *class) savedAhead(name job.Resource) int64 {
+	if s := c.space.saving; s != nil && s != c && len(s.workers) > 0 && (c.ready.Len() == 0 || s.before(c)) {
+		return s.need.Resources[name]
+	}
+	return 0
+}
+
+// saveQuota keeps what comes free of a quota for a class that it holds back, as
+// reserve does on a worker, unless the whole quota would not be enough.
+func (e *Engine) saveQuota(c *class) {
+	sp := c.space
+	if len(c.workers) == 0 || sp.saving != nil && len(sp.saving.workers) > 0 && !c.before(sp.saving) {
+		return
+	}
+	bounded := false
+	for name, quota := range sp.Quota {
+		if c.need.Resources[name] > quota {
+			return
+		}
+		bounded = bounded || c.need.Resources[name] > 0
+	}
+	if bounded {
+		e.stopSaving(sp.saving)
+		sp.saving = c
+	}
+}
+
+func (e *Engine) stopSaving(c *class) {
+	if c != nil && c.space.saving == c {
+		c.space.saving = nil
+		e.relieve(c.space)
+	}
 }
 
 func (c *class) overQuota() bool {
@@ -94,18 +131,29 @@ func (c *SetNamespace) apply(e *Engine) {
 	sp := e.configure(settings)
 	stored := &e.turn.Changes.Namespaces
 	*stored = append(slices.DeleteFunc(*stored, func(earlier run.Namespace) bool { return earlier.Name == c.Name }), settings)
+	sp.saving = nil
 	e.relieve(sp)
 	if sp.ordering == before {
 		return
 	}
+	var waiting []*entry
 	for _, class := range e.classes.byKey {
 		if class.space == sp {
-			class.turns = turns{}
-			for _, r := range slices.Collect(class.ready.All()) {
-				e.leaveClass(r.wake())
-				r.parkDue(&e.released)
-			}
+			class.turns, waiting = turns{}, slices.AppendSeq(waiting, class.ready.All())
 		}
+	}
+	for key, l := range e.lines {
+		if key.class != nil && key.class.space == sp {
+			waiting = slices.AppendSeq(waiting, l.waiting.All())
+		}
+	}
+	for _, r := range waiting {
+		r.wake()
+	}
+	slices.SortFunc(waiting, byID)
+	for _, r := range waiting {
+		e.unpark(r)
+		r.parkDue(&e.released)
 	}
 }
 

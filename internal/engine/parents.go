@@ -178,7 +178,7 @@ func (e *Engine) conclude(p *entry) {
 	case failure != "":
 		e.finish(p, run.Failed, failure)
 	case err != nil:
-		e.finish(p, run.Failed, "outputs: "+err.Error())
+		e.finish(p, run.Failed, err.Error())
 	default:
 		e.finish(p, run.Succeeded, "")
 	}
@@ -219,7 +219,7 @@ func (p *entry) outputs() ([]byte, error) {
 	switch p.kind() {
 	case run.Steps:
 		outputs, err := p.node.MakeOutputs(p.scope())
-		if err = cmp.Or(err, limit.Bytes("their size", len(outputs), limit.Outputs)); err != nil {
+		if err = cmp.Or(err, limit.Bytes("outputs: their size", len(outputs), limit.Outputs)); err != nil {
 			return nil, err
 		}
 		return outputs, nil

@@ -61,6 +61,9 @@ func (w *worker) victimsFor(c *class) (victims []*entry) {
 		}
 	}
 	if len(short) == 0 {
+		if s.evicting == 0 && w.freeFor(c.key.priority) > 0 {
+			return nil // there is room, which is being saved up for a run that comes first
+		}
 		first, _ := s.evictable.First()
 		return []*entry{first}
 	}

@@ -25,6 +25,12 @@ func (s *script) read(l line) bool {
 	case "why": // RUN [namespace=NAME]
 		id := s.ref(l.word(0)).Run
 		s.printWhy(s.engine.Explain(s.namespaceOf(l, id), id))
+	case "why-job": // JOB
+		x, err := s.engine.ExplainJob(jobKey(l.word(0)))
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		s.printWhy(x)
 	case "show": // RUN, as it is stored
 		s.printStored(s.store.Run(s.ref(l.word(0)).Run))
 	case "runs": // [namespace=NAME] [job=NAME] [states=(…)] [before=RUN] [limit=N]
@@ -105,8 +111,10 @@ func (s *script) printRuns(runs []*run.Run) {
 func (s *script) describe(r *run.Run) string {
 	text := r.ID.String()
 	if _, old := s.seen[r.ID]; !old {
-		text += fmt.Sprintf(" (%s%s%s)", jobName(r.Job), when(r.Version != 1, fmt.Sprintf(" v%d", r.Version)),
-			when(r.CreatedBy == run.ByScheduler, " for "+s.clock(r.ScheduledAt)))
+		flow := r.Flowing()
+		part := when(!r.Listed(), " "+cmp.Or(flow.Path, flow.Kind.String()))
+		text += fmt.Sprintf(" (%s%s%s%s)", jobName(r.Job), when(r.Version != 1, fmt.Sprintf(" v%d", r.Version)), part,
+			when(r.CreatedBy == run.ByScheduler && r.Listed() || flow.OfJob, " for "+s.clock(r.ScheduledAt)))
 	}
 	text += " " + r.State.String() + when(r.Instants > 1, fmt.Sprintf(" x%d", r.Instants))
 	return text + when(r.Reason != "", ": "+r.Reason)
@@ -116,7 +124,7 @@ func (s *script) printWhy(x *engine.Explanation) {
 	if x == nil {
 		return
 	}
-	s.printf("%s: %s", x.State, x.Reason)
+	s.printf("%s%s", when(x.State != 0, x.State.String()+": "), x.Reason)
 	for _, detail := range x.Details {
 		s.printf("  %s", detail)
 	}

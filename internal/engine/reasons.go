@@ -91,8 +91,12 @@ func (e *Engine) boundReason(b bound) string {
 func quotaReason(c *class) string {
 	sp := c.space
 	if name, _ := c.exceeded(); name != "" {
-		return fmt.Sprintf("it needs %s=%s, and namespace %s is using %s of its quota of %s",
+		reason := fmt.Sprintf("it needs %s=%s, and namespace %s is using %s of its quota of %s",
 			name, name.Format(c.need.Resources[name]), sp.Name, name.Format(sp.used[name]), name.Format(sp.Quota[name]))
+		if saved := c.savedAhead(name); saved > 0 {
+			reason += fmt.Sprintf(", and saving up %s for a run that comes first", name.Format(saved))
+		}
+		return reason
 	}
 	return fmt.Sprintf("namespace %s is at its quota of %d running", sp.Name, sp.MaxRunning)
 }

@@ -179,6 +179,7 @@ func (e *Engine) followClockBack() {
 		e.arm(j)
 	}
 	e.bringRatesBack()
+	e.bringWaitsBack()
 	for _, r := range slices.SortedFunc(e.delayed.All(), byID) {
 		if e.retrySetAhead(r) {
 			e.place(r)
@@ -188,7 +189,7 @@ func (e *Engine) followClockBack() {
 
 // retrySetAhead reports whether a run's wait to retry began by a clock that was far ahead.
 func (e *Engine) retrySetAhead(r *entry) bool {
-	return r.NotBefore.After(e.now.Wall) && r.Latest().FinishedAt.After(e.now.Wall.Add(lateLimit))
+	return r.State != run.Deferred && r.NotBefore.After(e.now.Wall) && r.Latest().FinishedAt.After(e.now.Wall.Add(lateLimit))
 }
 
 // bringRetryBack begins a run's wait to retry again from now.

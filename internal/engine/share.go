@@ -16,8 +16,9 @@ const (
 	// horizon is how much of its future a running attempt is charged for, so
 	// that slots which come free together are divided, not all given to one.
 	horizon = time.Second
-	// startCost is charged for each attempt, however short.
-	startCost = time.Millisecond
+	// startCost is charged for each attempt, however short. It is kept well under
+	// the shortest real attempt, or short runs would get less than their weight.
+	startCost = 50 * time.Microsecond
 )
 
 // share is one namespace's use of one worker.
@@ -58,9 +59,7 @@ func (e *Engine) precedes(w *worker, a, b *class) bool {
 		mine, theirs := w.session.share(a.space, e.now.Mono).standing(a.space), w.session.share(b.space, e.now.Mono).standing(b.space)
 		return cmp.Or(cmp.Compare(mine, theirs), cmp.Compare(a.space.Name, b.space.Name)) < 0
 	}
-	aRank, aTie := a.order()
-	bRank, bTie := b.order()
-	return aRank < bRank || aRank == bRank && aTie < bTie
+	return a.before(b)
 }
 
 // bestFor returns the class with the best right to a worker that has room for c.

@@ -83,7 +83,7 @@ func (s *script) do(l line) {
 		} else {
 			s.turn(commands...)
 		}
-	case "crash": // [down=D] [clock=T] [live-limit=N] [restore]
+	case "crash": // [down=D] [clock=T] [live-limit=N] [restore] [trigger-queues]
 		if s.pass(l.duration("down")); l.has("clock") {
 			s.now.Wall = s.instant(l.value("clock"))
 		}
@@ -91,6 +91,7 @@ func (s *script) do(l line) {
 			s.store = s.backup.Backup()
 		}
 		s.options.LiveLimit = l.number("live-limit", s.options.LiveLimit)
+		s.options.TriggerQueues = s.options.TriggerQueues || l.flag("trigger-queues")
 		s.load()
 		s.turn(s.commands(l)...)
 	case "tick": // D
@@ -169,6 +170,10 @@ func (s *script) turn(commands ...command) {
 	s.printTurn(&turn)
 	for _, r := range turn.Changes.Runs {
 		s.seen[r.ID] = *r
+	}
+	for _, f := range turn.Fetches {
+		s.store.Fetch(f)
+		s.turn(command{Command: f})
 	}
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/gridjob/gridjob/internal/engine/queue"
@@ -148,8 +149,33 @@ func (e *Engine) noteSuccess(j *jobState, r *run.Run) {
 		return
 	}
 	s.id, s.finishedAt = r.ID, r.FinishedAt
-	for s.awaiting.Due(s.finishedAt.UnixMicro()) {
-		s.awaiting.Pop().parkDue(&e.released)
+	e.releaseAwaiting(j, s.finishedAt.UnixMicro())
+}
+
+// releaseAwaiting places again the waits for a job that a success at the given time would end.
+func (e *Engine) releaseAwaiting(j *jobState, at int64) {
+	for awaiting := &j.success.awaiting; awaiting.Due(at); {
+		awaiting.Pop().parkDue(&e.released)
+	}
+}
+
+// bringWaitsBack begins again, from now, each timeout and each wait for a duration that a clock far ahead began.
+func (e *Engine) bringWaitsBack() {
+	timed := slices.AppendSeq(slices.Collect(e.sleeping.All()), e.deadlines.All())
+	timed = slices.DeleteFunc(timed, func(r *entry) bool { return !r.Flowing().BeganAt.After(e.now.Wall.Add(lateLimit)) })
+	slices.SortFunc(timed, byID)
+	for _, r := range slices.Compact(timed) {
+		flow := r.EditFlow()
+		back := e.now.Wall.Sub(flow.BeganAt)
+		if flow.BeganAt = e.now.Wall; !flow.Deadline.IsZero() {
+			flow.Deadline = flow.Deadline.Add(back)
+		}
+		if r.parked.In(&e.sleeping) && r.kind() == run.Wait && r.node.Wait.Duration != "" {
+			r.NotBefore = r.NotBefore.Add(back)
+			r.parkUntil(&e.sleeping, r.NotBefore)
+		}
+		e.armDeadline(r)
+		e.touch(r)
 	}
 }
 

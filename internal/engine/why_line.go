@@ -32,12 +32,19 @@ func (e *Engine) explainLine(x *Explanation, r *entry) {
 		var holders []*entry
 		for _, w := range slices.SortedFunc(slices.Values(c.workers), byName)[:min(len(c.workers), mostListed)] {
 			x.Details = append(x.Details, fmt.Sprintf("%s %s %s", c.need.Taker(), w.Spec.Name, e.shortfall(w, c)))
-			holders = slices.AppendSeq(holders, maps.Values(w.session.attempts))
+			holders = append(holders, w.inTheWayOf(c)...)
 		}
 		slices.SortFunc(holders, byID)
 		x.listHolders("the room is held by", r, holders)
 		e.explainUnmet(x, c.need, false)
 	}
+}
+
+// inTheWayOf returns a worker's attempts, or if it has a slot to spare only those that hold a resource which the class needs.
+func (w *worker) inTheWayOf(c *class) []*entry {
+	return slices.DeleteFunc(w.session.held(), func(r *entry) bool {
+		return w.freeFor(c.key.priority) > 0 && !slices.ContainsFunc(c.need.Resources.Names(), func(name job.Resource) bool { return r.task().Resources[name] > 0 })
+	})
 }
 
 // listHolders names the oldest holders of the run's own namespace, and only counts those of others.
@@ -123,7 +130,7 @@ func quotaFix(c *class) string {
 	raise := []string{"--max-running", strconv.Itoa(sp.running + 1)}
 	if name, _ := c.exceeded(); name != "" {
 		quota := maps.Clone(sp.Quota)
-		quota[name] = sp.used[name] + c.need.Resources[name]
+		quota[name] = sp.used[name] + c.savedAhead(name) + c.need.Resources[name]
 		raise = flags("--quota", quota.Pairs())
 	}
 	return command(job.DefaultNamespace, append([]string{"namespace", "set", sp.Name}, raise...)...)

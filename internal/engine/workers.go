@@ -46,7 +46,6 @@ type worker struct {
 
 	// What the strategies go by.
 	lastUsed int64
-	pass     float64
 	load     placement.Load
 }
 

@@ -46,7 +46,7 @@ func Score(strategy job.Strategy, n Need, c Candidate, random *rand.Rand) float6
 	case job.Random:
 		return random.Float64()
 	case job.RoundRobin:
-		return -(c.Pass + 1/float64(max(c.Spec.Weight, 1)))
+		return -c.Pass
 	case job.BinPack:
 		return Fullness(n, c)
 	case job.SystemLoad:
