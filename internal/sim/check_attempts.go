@@ -12,23 +12,25 @@ func checkAttempts(w *world) {
 		ref := p.attempt.ref
 		for _, earlier := range w.fleet.processes[ref.Run] {
 			switch {
+			case earlier.attempt.repeatable || p.attempt.repeatable:
 			case earlier.alive():
 				w.fail(OneAttempt, "%s starts while the process of %s is alive", ref, earlier.attempt.ref)
 			case earlier.attempt.ref == ref:
 				w.fail(OneAttempt, "%s starts twice", ref)
-			case p.attempt.plan.Retries() == 0:
+			case earlier.outcome == run.OutcomeDeferred, earlier.outcome == run.OutcomeStopped && p.attempt.task.MayPreempt():
+			case p.attempt.task.Retries() == 0:
 				w.fail(OneAttempt, "run %s has no retries, and starts twice", ref.Run)
 			}
 		}
-		if !w.ledger.holds(ref) {
+		if !w.ledger.holds(ref) && !p.attempt.repeatable {
 			w.fail(OneAttempt, "%s starts, and is not its run's live attempt", ref)
 		}
 	})
 	w.onTurn = append(w.onTurn, func(t *turn) {
 		for _, c := range t.runs {
-			if a, ok := c.ended(); ok {
+			if a, ok := c.ended(); ok && c.was.State != run.Deferred {
 				checkEnd(w, c.is, a)
-			} else if c.was.State.Assigned() && (c.dispatched() || !c.is.State.Assigned()) {
+			} else if !ok && c.was.OnWorker() && (c.dispatched() || c.is.State != c.was.State && c.is.State != run.Running) {
 				w.fail(OneAttempt, "run %s has moved on, and %s has not ended", c.is.ID, c.was.Ref())
 			}
 		}
@@ -53,10 +55,10 @@ func checkEnd(w *world, r *run.Run, a run.Attempt) {
 	case a.Outcome == run.OutcomeSucceeded && !bytes.Equal(r.Outputs, p.outputs()):
 		w.fail(OneAttempt, "%s has the outputs %s", ref, r.Outputs)
 	}
-	if (r.State == run.Succeeded) != (a.Outcome == run.OutcomeSucceeded) {
+	if (r.State == run.Succeeded) != (a.Outcome == run.OutcomeSucceeded) && !r.Flowing().Marked {
 		w.fail(OneAttempt, "%s %s, and its run is %s", ref, a.Outcome, r.State)
 	}
-	if retries := w.ledger.plan(r).Retries(); failures > retries && !r.State.Final() {
+	if retries := w.ledger.node(r).Retries(); failures > retries && !r.State.Final() {
 		w.fail(WithinLimits, "run %s is tried again after %d failures, with %d retries", r.ID, failures, retries)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gridjob/gridjob/internal/engine"
 	"github.com/gridjob/gridjob/internal/job"
@@ -78,7 +79,8 @@ func (a *acknowledged) stored(command engine.Command) bool {
 		if c.Verb == engine.Cancel {
 			return r.State.Final() || r.Stopping
 		}
-		return overruled(a.steeredRuns, c.ID) || r.State.Final() || (r.State == run.Paused) == (c.Verb == engine.Pause)
+		return overruled(a.steeredRuns, c.ID) || r.State.Final() || r.Stopping ||
+			strings.HasPrefix(r.Reason, "paused by") == (c.Verb == engine.Pause)
 	case *engine.SteerWorker:
 		worker := a.workers[c.Name]
 		return overruled(a.steeredWorkers, c.Name) ||

@@ -75,7 +75,7 @@ func (a *auditor) audit(t *turn) {
 		}
 	}
 	for _, c := range t.runs {
-		if c.isNew() && c.is.CreatedBy == run.ByScheduler {
+		if c.isNew() && atTop(c.is) && c.is.CreatedBy == run.ByScheduler {
 			a.enter(c.is, now)
 		}
 	}

@@ -2,22 +2,36 @@ package sim
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/gridjob/gridjob/internal/expr"
+	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
 )
 
 // fits restates the rules of placement, for a worker that is connected.
-func fits(plan *expr.Plan, worker *run.Worker) bool {
-	spec := worker.Spec
-	for key, value := range plan.TagFilter {
+func (l *ledger) fits(r *run.Run, worker *run.Worker) bool {
+	spec, node := worker.Spec, l.node(r)
+	if node.Kind == run.Broadcast {
+		node = node.Item
+	}
+	capability := node.Capability()
+	if r.State == run.Deferred && node.Kind == run.Task {
+		capability = r.Flow.Wait.Needs()
+	}
+	if parent := l.parent(r); spec.Triggerer != forTriggerer(r) ||
+		!spec.Triggerer && parent != nil && kindOf(parent) == run.Broadcast && string(r.Flow.Item) != strconv.Quote(spec.Name) {
+		return false
+	}
+	for key, value := range node.TagFilter {
 		if worker.Tags[key] != value {
 			return false
 		}
 	}
-	return (slices.Contains(spec.Namespaces, plan.Namespace) || slices.Contains(spec.Namespaces, run.AllNamespaces)) &&
-		slices.Contains(spec.Queues, plan.QueueName()) && slices.Contains(spec.Capabilities, plan.Needs()) &&
-		(!spec.Exclusive || len(plan.TagFilter) > 0) && !worker.Drained && !worker.Disabled
+	return (slices.Contains(spec.Namespaces, r.Job.Namespace) || slices.Contains(spec.Namespaces, run.AllNamespaces)) &&
+		(spec.Triggerer || slices.Contains(spec.Queues, node.QueueName())) && slices.Contains(spec.Capabilities, capability) &&
+		node.Resources[job.CPU] <= spec.Resources[job.CPU] &&
+		(!spec.Exclusive || len(node.TagFilter) > 0) && !worker.Drained && !worker.Disabled
 }
 
 // checkLimits judges each new run and each dispatch. Dispatch ends a turn, so it saw what is now stored.
@@ -26,10 +40,10 @@ func checkLimits(w *world) {
 	w.onTurn = append(w.onTurn, func(t *turn) {
 		for _, c := range t.runs {
 			namespace := c.is.Job.Namespace
-			if c.isNew() && l.count(func(r *run.Run) bool { return r.Job.Namespace == namespace }) > w.liveLimit {
+			if c.isNew() && l.count(func(r *run.Run) bool { return r.Job.Namespace == namespace && atTop(r) }) > w.liveLimit {
 				w.fail(WithinLimits, "namespace %s has over %d unfinished runs", namespace, w.liveLimit)
 			}
-			if !c.dispatched() {
+			if !c.dispatched() || !c.is.OnWorker() {
 				continue
 			}
 			if fault := misplaced(l, t, c); fault != "" {
@@ -44,7 +58,7 @@ func checkLimits(w *world) {
 				alive++
 			}
 		}
-		if alive >= p.worker.spec.Slots {
+		if alive >= p.worker.spec.Slots && !p.worker.spec.Triggerer {
 			w.fail(WithinLimits, "%s starts a process with all its slots in use", p.worker.session)
 		}
 	})
@@ -54,11 +68,13 @@ func checkLimits(w *world) {
 func misplaced(l *ledger, t *turn, c change) string {
 	r, session := c.is, c.is.Latest().Session
 	worker := l.workers[r.Latest().Worker]
-	alone := func(o *run.Run) bool { return o.Job == r.Job && o.State.Assigned() && l.goesAlone(o) }
+	alone := func(o *run.Run) bool {
+		return o.Job == r.Job && (o.State.Assigned() || o.State == run.Deferred) && l.goesAlone(o)
+	}
 	switch {
 	case !worker.Online || worker.Session != session:
 		return "that session is not connected"
-	case !fits(l.plan(r), worker):
+	case !l.fits(r, worker):
 		return "the worker does not match"
 	case l.slotsInUse(session) > worker.Spec.Slots:
 		return "its slots are all in use"
@@ -68,11 +84,11 @@ func misplaced(l *ledger, t *turn, c change) string {
 		return "dispatch is paused"
 	case l.heldByPause(r):
 		return "its job is paused"
-	case r.Version != 0 && r.Version <= l.jobs[r.Job].Retired:
+	case r.Listed() && r.State != run.Deferred && r.Version != 0 && r.Version <= l.jobs[r.Job].Retired:
 		return "its job is deleted"
 	case c.was.Stopping:
 		return "it is cancelled"
-	case r.ScheduledAt.After(t.wall()) && r.ScheduledAt.After(l.latest):
+	case atTop(r) && !strings.HasPrefix(r.CreatedBy, run.ByTrigger) && r.ScheduledAt.After(t.wall()) && r.ScheduledAt.After(l.latest):
 		return "its time has not come"
 	}
 	return ""

@@ -24,16 +24,17 @@ func checkOutages(w *world) {
 			}
 			checkPatience(w, t, c.is)
 			a, ok := c.ended()
-			if !ok {
+			if !ok || c.was.State == run.Deferred {
 				continue
 			}
 			since := dispatched[c.was.Ref()]
 			markSurvived(a.Outcome == run.OutcomeSucceeded && since < t.term.began)
-			neverBegan := c.is.State == run.Cancelled && w.fleet.processOf(c.was.Ref()) == nil
+			stopped := c.is.State == run.Cancelled || c.is.Flowing().Marked || w.ledger.node(c.is).MayPreempt()
+			neverBegan := stopped && w.fleet.processOf(c.was.Ref()) == nil
 			if a.Outcome != run.OutcomeLost || neverBegan || w.fleet.sessions[a.Session].troubledSince(since) {
 				continue
 			}
-			patience := w.ledger.plan(c.is).Patience()
+			patience := w.ledger.node(c.is).Patience()
 			if !slices.ContainsFunc(w.cluster.outages, func(o span) bool { return o.to+silenceLimit >= since && o.to-o.from >= patience-reconnecting }) {
 				w.fail(Undisturbed, "%s is lost (%s) with lost_after %s; the outages were %v", c.was.Ref(), a.Error, patience, w.cluster.outages)
 			}
@@ -49,12 +50,12 @@ func (g *worker) troubledSince(then time.Duration) bool {
 
 // checkPatience fails if a new leader gives up on a run before a healthy worker has had time to find it.
 func checkPatience(w *world, t *turn, r *run.Run) {
-	if !strings.HasSuffix(r.Reason, "(no_worker: fail)") || w.now-t.term.began > run.Heartbeat {
+	if !strings.HasSuffix(r.Reason, "(no_worker: fail)") || !strings.HasPrefix(r.Reason, "no worker") || kindOf(r) != run.Task || w.now-t.term.began > run.Heartbeat {
 		return
 	}
 	for _, g := range w.fleet.machines {
 		record := w.ledger.workers[g.spec.Name]
-		if record != nil && record.Session == g.session && !g.troubledSince(t.term.began) && fits(w.ledger.plan(r), record) {
+		if record != nil && record.Session == g.session && !g.troubledSince(t.term.began) && w.ledger.fits(r, record) {
 			w.fail(Undisturbed, "run %s fails for want of a worker, while %s is on its way to the new leader", r.ID, g.session)
 		}
 	}

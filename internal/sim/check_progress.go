@@ -45,13 +45,14 @@ func unfinished(w *world, latest *turn, cut run.ID) string {
 	if latest.term.over || l.halt != "" || latest.wall().Before(dawn.Add(storm+aftermath)) || latest.wall().After(w.trueTime()) {
 		return "no leader is scheduling by the true time"
 	}
-	if len(l.live) > 0 && l.live[0].ID <= cut {
-		r := l.live[0]
-		return fmt.Sprintf("run %s of %s has not finished: %+v", r.ID, r.Job, e.Explain(r.Job.Namespace, r.ID))
+	for _, r := range l.live {
+		if r.ID <= cut && (kindOf(r) != run.Watcher || !r.OnWorker()) {
+			return fmt.Sprintf("run %s of %s has not finished: %+v", r.ID, r.Job, e.Explain(r.Job.Namespace, r.ID))
+		}
 	}
 	for _, g := range w.fleet.machines {
 		for _, a := range g.held {
-			if a.ref.Run <= cut {
+			if a.ref.Run <= cut && (a.task.Kind != run.Watcher || !l.holds(a.ref)) {
 				return fmt.Sprintf("%s still holds %s", g.session, a.ref)
 			}
 		}

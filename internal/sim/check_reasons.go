@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
 )
 
@@ -26,10 +27,13 @@ func checkReasons(w *world) {
 			if x == nil || x.State != r.State || x.Reason == "" {
 				w.fail(SaysWhy, "run %s is %s, and is explained as %+v", r.ID, r.State, x)
 			}
-			q.reasons[r.ID] = x.Reason
+			if q.reasons[r.ID] = x.Reason; r.Overdue {
+				_, q.reasons[r.ID], _ = strings.Cut(x.Reason, "; ")
+			}
 		}
 		for _, r := range w.ledger.live {
-			if r.State == run.Pending && !q.truthful(r) {
+			unheld := r.State == run.Deferred && !r.OnWorker() && r.Flow.Wait != nil && r.Flow.Wait.Needs() != ""
+			if (r.State == run.Pending || unheld) && !q.truthful(r) {
 				w.fail(SaysWhy, "run %s of %s says %q, which is not so", r.ID, r.Job, q.reasons[r.ID])
 			}
 		}
@@ -53,27 +57,52 @@ func (q *inquiry) inLine(r *run.Run) bool {
 
 // truthful has a case for every reason that a pending run may give.
 func (q *inquiry) truthful(r *run.Run) bool {
-	matching, free := 0, 0
+	node := q.node(r)
+	matching, idle := 0, false
 	for _, worker := range q.fleet {
-		if worker.Online && fits(q.plan(r), &worker.Worker) {
-			matching, free = matching+1, free+worker.Spec.Slots-q.slotsInUse(worker.Session)
+		if worker.Online && q.fits(r, &worker.Worker) {
+			matching++
+			home := node.RoutingKey == "" || strings.Contains(q.reasons[r.ID], " "+worker.Spec.Name+",")
+			idle = idle || home && q.hasRoom(&worker.Worker, r) && !q.maySaveUp(&worker.Worker, r)
 		}
 	}
 	switch {
-	case q.says(r, "starts at ", "retry "):
+	case q.says(r, "starts at ", "retry ", "starts again "):
 		return r.NotBefore.After(q.turn.wall())
 	case q.inLine(r):
 		return q.goesAlone(r) && q.count(func(o *run.Run) bool {
-			return o.Job == r.Job && o.State != run.Paused && !q.inLine(o) && !q.says(o, "starts at ")
+			return o.Job == r.Job && o.Listed() && (o.State != run.Paused || begun(o)) && !q.inLine(o) && !q.says(o, "starts at ")
 		}) > 0
 	case q.says(r, "job "+r.Job.Name+" is paused"):
 		return q.heldByPause(r)
 	case q.says(r, "dispatch is paused"):
 		return q.halt != ""
-	case q.says(r, "waiting for a free slot"):
-		return matching > 0 && free == 0
-	case q.says(r, "no worker "):
-		return matching == 0
+	case q.says(r, "waiting for a free slot", "waiting for free capacity"):
+		return matching > 0 && !idle
+	case q.says(r, "waiting for preempted runs"):
+		return !idle && q.count(func(o *run.Run) bool { return o.OnWorker() && q.node(o).MayPreempt() && q.priority(o) < q.priority(r) }) > 0
+	case q.says(r, "no worker ", "no triggerer "):
+		// A broadcast and a routing key wait for a worker that may be about to reconnect.
+		return matching == 0 || (node.Kind == run.Broadcast || node.RoutingKey != "") &&
+			slices.ContainsFunc(q.fleet, func(v engine.WorkerView) bool { return !v.Online })
+	case q.says(r, "the concurrency key "):
+		holders, tightest := q.holders(r)
+		return holders >= tightest
+	case q.says(r, "the rate key "):
+		return node.Rate != nil
+	case q.says(r, "namespace "):
+		running, _ := q.usage(r.Job.Namespace)
+		return running >= q.namespaces[r.Job.Namespace].MaxRunning
+	case q.says(r, "it needs cpu"):
+		_, used := q.usage(r.Job.Namespace)
+		return used+q.cpu(r) > q.namespaces[r.Job.Namespace].Quota[job.CPU] || strings.Contains(q.reasons[r.ID], "saving up")
 	}
 	return false
+}
+
+// maySaveUp reports whether a worker could be keeping what r needs for another run.
+func (q *inquiry) maySaveUp(worker *run.Worker, r *run.Run) bool {
+	return q.cpu(r) > 0 && q.count(func(o *run.Run) bool {
+		return o != r && o.State == run.Pending && q.fits(o, worker) && q.cpuInUse(worker.Session)+q.cpu(o)+q.cpu(r) > worker.Spec.Resources[job.CPU]
+	}) > 0
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"math"
 	"reflect"
 	"regexp"
 
@@ -15,8 +14,11 @@ import (
 // find nothing to do.
 func checkReload(w *world) {
 	markCompared := w.mark("a twin is compared while runs wait")
+	markTree := w.mark("a twin is compared in the middle of a tree")
 	w.onTurn = append(w.onTurn, func(t *turn) {
-		if t.Wake == 0 || !w.chance(0.02) {
+		// A timer that had run out before the clock went back is not stored as such.
+		rewound := w.theme != plain && w.ledger.latest.After(t.wall())
+		if t.Wake == 0 || t.term.fetching > 0 || rewound || !w.chance(0.02) {
 			return
 		}
 		live := t.term.engine
@@ -24,17 +26,44 @@ func checkReload(w *world) {
 		unsettled := unsettledJobs(w.ledger, t)
 		compareRuns(w, live, twin, unsettled, false)
 		compareJobs(w, live, twin, unsettled)
+		if w.theme != plain && (len(unsettled) > 0 || w.ledger.count(w.ledger.placedByMemory) > 0) {
+			return
+		}
 
-		reconnected := twin.Step(t.now, hellos(w.ledger, live))
-		for _, r := range reconnected.Changes.Runs {
+		changed := settle(w, twin, t.now, hellos(w.ledger, live))
+		for _, r := range changed {
 			if !unsettled[r.Job] {
 				w.fail(Reloads, "the twin makes run %s %s, which the live engine did not", r.ID, r.State)
 			}
 		}
 		compareRuns(w, live, twin, unsettled, true)
-		compareWorkers(w, live, twin, len(reconnected.Changes.Runs) == 0)
+		compareWorkers(w, live, twin, len(changed) == 0)
 		markCompared(len(unsettled) == 0 && len(w.ledger.live) > 5)
+		markTree(w.ledger.count(begun) > 1)
 	})
+}
+
+// settle steps an engine until it has nothing more to ask, and returns the runs that it changed.
+func settle(w *world, e *engine.Engine, now engine.Now, commands []engine.Command) (changed []*run.Run) {
+	for busy := true; busy; {
+		turn := e.Step(now, commands)
+		changed, commands = append(changed, turn.Changes.Runs...), nil
+		for _, f := range turn.Fetches {
+			w.store.Fetch(f)
+			commands = append(commands, f)
+		}
+		busy = len(commands) > 0 || turn.Wake == 0
+	}
+	return changed
+}
+
+// placedByMemory reports whether what a run does next depends on something that is not
+// stored: a reservation, an eviction, which workers are expected, or a fan-out's window.
+func (l *ledger) placedByMemory(r *run.Run) bool {
+	const narrowestWindow = 8
+	node := l.node(r)
+	return r.State == run.Pending && (l.cpu(r) > 0 || node.RoutingKey != "") || r.OnWorker() && node.MayPreempt() ||
+		node.Kind.Fans() && len(l.children[r.ID]) >= narrowestWindow && len(l.children[r.ID]) < l.width(r)
 }
 
 // unsettledJobs returns the jobs whose waiting runs a reload may rightly arrange
@@ -44,11 +73,14 @@ func unsettledJobs(l *ledger, t *turn) map[job.Key]bool {
 	type tally struct{ runs, alone, assigned int }
 	tallies, unsettled := map[job.Key]tally{}, map[job.Key]bool{}
 	for _, r := range l.live {
+		if !r.Listed() {
+			continue
+		}
 		n := tallies[r.Job]
 		if n.runs++; l.goesAlone(r) {
 			n.alone++
 		}
-		if r.State.Assigned() {
+		if r.State.Assigned() && kindOf(r) != run.Backfill {
 			n.assigned++
 		}
 		if tallies[r.Job] = n; r.NotBefore.After(t.wall()) && l.latest.After(t.wall()) {
@@ -70,7 +102,7 @@ func hellos(l *ledger, live *engine.Engine) (commands []engine.Command) {
 		}
 		hello := &engine.Hello{Link: new(connection), Session: worker.Session, Spec: worker.Spec}
 		for _, r := range l.live {
-			if r.State.Assigned() && r.Latest().Session == worker.Session {
+			if r.OnWorker() && r.Latest().Session == worker.Session {
 				hello.Held = append(hello.Held, r.Ref())
 			}
 		}
@@ -85,23 +117,26 @@ var passing = regexp.MustCompile(`within \S+|(run \d+|an earlier run) to end`)
 
 // compareRuns compares records before the twin's workers are back, and reasons too afterwards.
 func compareRuns(w *world, live, twin *engine.Engine, unsettled map[job.Key]bool, reconnected bool) {
-	for _, namespace := range namespaces {
-		for _, ours := range live.Runs(run.Filter{Namespace: namespace, Limit: math.MaxInt}) {
-			if unsettled[ours.Job] && (reconnected || !ours.NotBefore.IsZero()) {
-				continue
+	for _, stored := range w.ledger.live {
+		namespace := stored.Job.Namespace
+		ours := live.Run(namespace, stored.ID)
+		if unsettled[ours.Job] && (reconnected || w.theme != plain || !ours.NotBefore.IsZero()) {
+			continue
+		}
+		theirs := twin.Run(namespace, ours.ID)
+		if theirs == nil {
+			w.fail(Reloads, "the twin lacks run %s", ours.ID)
+		}
+		for _, r := range []*run.Run{ours, theirs} {
+			if r.Reason = passing.ReplaceAllString(r.Reason, ""); !reconnected {
+				r.Reason = ""
 			}
-			theirs := twin.Run(namespace, ours.ID)
-			if theirs == nil {
-				w.fail(Reloads, "the twin lacks run %s", ours.ID)
+			if r.Flow != nil && len(r.Flow.Signals) == 0 {
+				r.EditFlow().Signals = nil
 			}
-			for _, r := range []*run.Run{ours, theirs} {
-				if r.Reason = passing.ReplaceAllString(r.Reason, ""); !reconnected {
-					r.Reason = ""
-				}
-			}
-			if !reflect.DeepEqual(ours, theirs) {
-				w.fail(Reloads, "a run is\n%+v\nand in the twin\n%+v", ours, theirs)
-			}
+		}
+		if !reflect.DeepEqual(ours, theirs) {
+			w.fail(Reloads, "a run is\n%+v %+v\nand in the twin\n%+v %+v", ours, ours.Flow, theirs, theirs.Flow)
 		}
 	}
 }

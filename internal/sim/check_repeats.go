@@ -52,7 +52,7 @@ func checkRepeats(w *world) {
 			}
 		}
 		for _, c := range t.runs {
-			if c.isNew() && c.is.CreatedBy != run.ByScheduler && !answered[c.is.ID] {
+			if c.isNew() && atTop(c.is) && c.is.CreatedBy == "ann" && !answered[c.is.ID] {
 				w.fail(SameRun, "run %s is the answer to no submit", c.is.ID)
 			}
 		}

@@ -41,11 +41,15 @@ func startFleet(w *world) {
 			Capabilities: pick(w, capabilities, capabilities, capabilities[:1]),
 		}
 		spec.Exclusive = len(spec.Tags) > 0 && w.chance(0.15)
+		if w.theme == sharing {
+			w.equip(&spec)
+		}
 		w.fleet.machines = append(w.fleet.machines, w.startWorker(spec))
 	}
 	w.after(storm, func() {
 		w.startWorker(run.WorkerSpec{
 			Name: "spare", Slots: 4, Tags: tagSets[len(tagSets)-1], Queues: queues, Namespaces: namespaces, Capabilities: capabilities,
+			Resources: cpus(4),
 		})
 	})
 }

@@ -107,6 +107,8 @@ type term struct {
 	stalledUntil time.Duration
 	over         bool
 	connections  []*connection
+	// fetching counts the engine's questions to history that it has no answer to.
+	fetching int
 }
 
 type request struct {
@@ -150,9 +152,13 @@ func (t *term) turn() {
 		if prove = prove || r.prove; r.command != nil {
 			next.commands = append(next.commands, r.command)
 		}
+		if _, ok := r.command.(*engine.Fetch); ok {
+			t.fetching--
+		}
 	}
 	w.store.LookUpKeys(next.commands)
 	next.Turn = t.engine.Step(next.now, next.commands)
+	t.fetching += len(next.Fetches)
 	release := func() { t.release(next, requests) }
 	if prove || !next.Changes.Empty() {
 		w.after(w.upTo(pick(w, time.Millisecond, 5*time.Millisecond, 30*time.Millisecond)), func() { t.commit(next, release) })
@@ -206,6 +212,12 @@ func (t *term) release(done *turn, requests []request) {
 	}
 	for _, p := range done.Published {
 		t.catalog[p.Key] = p.Plan
+	}
+	for _, f := range done.Fetches {
+		t.later(t.w.upTo(pick(t.w, time.Millisecond, time.Second)), func() {
+			t.w.store.Fetch(f)
+			t.post(request{command: f})
+		})
 	}
 	for _, r := range requests {
 		if r.then != nil {

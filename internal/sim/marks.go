@@ -26,7 +26,7 @@ func markTurns(w *world) {
 	w.onTurn = append(w.onTurn, func(t *turn) {
 		overdue(len(t.Overdue) > 0)
 		for _, c := range t.runs {
-			freeRetry(c.dispatched() && c.is.Attempt > 1 && w.ledger.plan(c.is).Retries() == 0)
+			freeRetry(c.dispatched() && c.is.Attempt > 1 && w.ledger.node(c.is).Retries() == 0)
 			retryBack(!c.is.NotBefore.IsZero() && c.is.NotBefore.Before(c.was.NotBefore))
 		}
 		for _, mail := range t.Mail {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gridjob/gridjob/internal/engine"
+	"github.com/gridjob/gridjob/internal/job"
 	"github.com/gridjob/gridjob/internal/run"
 )
 
@@ -48,9 +49,15 @@ func (g *worker) spawn(a *attempt) *process {
 		life = w.upTo(pick(w, life, time.Second, time.Second, 5*time.Second, time.Minute))
 		outcome = pick(w, outcome, outcome, run.OutcomeFailed)
 	}
-	w.after(life, func() { p.exit(outcome) })
+	handler := a.task.Kind == run.Task && a.task.Handler != "" && !a.repeatable
+	if handler && w.theme == workflows && !w.calm() && w.chance(0.3) {
+		outcome = run.OutcomeDeferred
+	}
+	if a.task.Kind != run.Watcher || !w.calm() {
+		w.after(life, func() { p.exit(outcome) })
+	}
 	p.watchLease()
-	if a.plan.Handler != "" {
+	if handler {
 		p.saveCheckpoints(1)
 	}
 	return p
@@ -58,12 +65,12 @@ func (g *worker) spawn(a *attempt) *process {
 
 // watchLease is the supervisor, which acts even while its worker is frozen.
 func (p *process) watchLease() {
-	g, plan := p.worker, p.attempt.plan
-	if left := g.renewed + run.Lease(plan.Patience()) - g.w.now; p.alive() && left > 0 {
+	g, task := p.worker, p.attempt.task
+	if left := g.renewed + run.Lease(task.Patience()) - g.w.now; p.alive() && left > 0 {
 		g.w.after(left, p.watchLease)
 	} else if p.alive() {
 		g.w.fleet.markExpired(true)
-		p.stop(run.OutcomeLost, plan.Grace())
+		p.stop(run.OutcomeLost, task.Grace())
 	}
 }
 
@@ -99,6 +106,8 @@ func (p *process) exit(outcome run.Outcome) {
 	switch luck := w.random.Float64(); {
 	case outcome == run.OutcomeSucceeded:
 		result.Outputs, result.ExitCode, result.Metrics = p.outputs(), new(int32), run.Metrics{"rows": 1}
+	case outcome == run.OutcomeDeferred:
+		result.Deferral = &run.Deferral{Wait: pick(w, &job.Wait{Signal: signalName}, &job.Wait{File: "/f"}), Timeout: pick(w, 0, 5*time.Second)}
 	case outcome == run.OutcomeFailed && luck < 0.1:
 		result.Permanent = true
 	case outcome == run.OutcomeFailed && luck < 0.2:

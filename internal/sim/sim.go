@@ -5,6 +5,8 @@
 // network, and workers with their leases and processes. A simulation is a storm
 // of work and faults, and then a calm in which all that work must finish.
 //
+// Seeds take turns between three themes: plain runs, workflows and sharing.
+//
 // A feature joins in with a workload (work_*.go), a checker (check_*.go) and a
 // line for each in parts. A workload acts through world.call. A checker watches
 // each stored turn and each process, and calls world.fail. Either can declare a
@@ -22,9 +24,9 @@ import (
 var parts = []func(*world){
 	recordHistory, startCluster, startFleet,
 	injectServerFaults, injectWorkerFaults, injectClockFaults,
-	workJobs, workSubmits, workOperator,
+	workFlows, workSharing, workJobs, workSubmits, workOperator,
 	checkDurability, checkInstants, checkAttempts, checkRepeats, checkOutages, checkLimits, checkReasons,
-	checkReload, checkProgress, markTurns,
+	checkTrees, checkWaits, checkEnds, checkSharing, checkStarvation, checkReload, checkProgress, markTurns,
 }
 
 // Check names something that must always hold.
@@ -39,6 +41,9 @@ const (
 	Undisturbed  Check = "promise 5: a short outage disturbs no work"
 	WithinLimits Check = "promise 6: no limit is exceeded and no run is misplaced"
 	SaysWhy      Check = "promise 7: a run that is not moving says why"
+	Trees        Check = "a tree follows its graph"
+	Follows      Check = "waits, triggers and callbacks follow their causes"
+	NoStarving   Check = "small runs do not starve a big one"
 	Reloads      Check = "a reloaded engine equals the live one"
 	Progress     Check = "work finishes once the faults end"
 	Storable     Check = "every turn can be stored"

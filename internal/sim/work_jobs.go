@@ -61,10 +61,16 @@ func (w *world) someSchedule() *job.Schedule {
 }
 
 func (w *world) somePlan(key job.Key, schedule *job.Schedule) *expr.Plan {
-	return must(expr.Compile(&job.Job{
+	j := &job.Job{
 		Name: key.Name, Namespace: key.Namespace, Schedule: schedule, Task: w.someTask(),
 		Overlap: pick(w, "", "", job.OverlapSkip, job.OverlapQueue, job.OverlapReplace, job.OverlapAllow),
-	}, 0))
+	}
+	if w.theme == workflows {
+		w.makeFlow(j)
+	} else if w.theme == sharing {
+		w.makeShared(j)
+	}
+	return must(expr.Compile(j, 0))
 }
 
 func (w *world) someTask() job.Task {

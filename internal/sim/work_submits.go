@@ -47,6 +47,9 @@ func (w *world) someItem(of job.Key, name string, keyed bool) (item engine.Item)
 	if w.chance(0.15) {
 		item.StartAt = w.trueTime().Add(w.upTo(30*time.Second) - 5*time.Second)
 	}
+	if w.theme == sharing && w.chance(0.2) {
+		item.Claims = &run.Claims{Priority: new(pick[int32](w, -1, 2))}
+	}
 	if keyed || w.chance(0.2) {
 		// Few keys, so that clients use each other's, at times with other params.
 		name = fmt.Sprint("key ", w.random.IntN(10))

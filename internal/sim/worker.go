@@ -43,7 +43,9 @@ type worker struct {
 
 type attempt struct {
 	ref  run.Ref
-	plan *expr.Plan
+	task *expr.Node
+	// repeatable is set for a wait or a watcher, which may be held twice.
+	repeatable bool
 	// process is nil until the attempt starts, and result until it ends.
 	process *process
 	result  *run.Result
@@ -123,7 +125,7 @@ func (g *worker) pace() {
 	now, patience := g.w.now, time.Hour
 	for _, a := range g.held {
 		if a.result == nil {
-			patience = min(patience, a.plan.Patience())
+			patience = min(patience, a.task.Patience())
 		}
 	}
 	if g.asked <= g.renewed {
@@ -163,7 +165,7 @@ func (g *worker) obey(from *stream, m serverMessage) {
 	}
 	for _, assigned := range m.assignments {
 		if ref := assigned.Run.Ref(); g.find(ref) == nil {
-			a := &attempt{ref: ref, plan: assigned.Plan}
+			a := &attempt{ref: ref, task: assigned.Node, repeatable: assigned.Run.State == run.Deferred}
 			g.held = append(g.held, a)
 			g.startIfLeased(a)
 		}
@@ -175,14 +177,14 @@ func (g *worker) startIfLeased(a *attempt) {
 	switch {
 	case g.leaving:
 		g.interrupt(a, run.OutcomeLost)
-	case g.renewed == 0 || g.w.now-g.renewed > a.plan.Patience()/2:
+	case g.renewed == 0 || g.w.now-g.renewed > a.task.Patience()/2:
 		g.w.fleet.markUnleased(true)
 		g.heartbeat()
 	default:
 		a.process = g.spawn(a)
 		g.out.starts = append(g.out.starts, engine.Start{Ref: a.ref, At: a.process.startedAt})
 		g.later(startDelay, g.flush)
-		if timeout := a.plan.Timeout.StopAfter(); timeout > 0 {
+		if timeout := a.task.Timeout.StopAfter(); timeout > 0 && !a.repeatable {
 			g.later(timeout, func() { g.interrupt(a, run.OutcomeTimedOut) })
 		}
 	}
@@ -190,7 +192,7 @@ func (g *worker) startIfLeased(a *attempt) {
 
 func (g *worker) interrupt(a *attempt, outcome run.Outcome) {
 	if a.process != nil {
-		a.process.stop(outcome, a.plan.Grace())
+		a.process.stop(outcome, a.task.Grace())
 	} else if a.result == nil {
 		g.report(a, run.Result{Outcome: outcome})
 	}

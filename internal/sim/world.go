@@ -17,8 +17,19 @@ const storm = 3 * time.Minute
 // dawn is the true time at which every simulation starts.
 var dawn = time.Date(2026, time.June, 1, 12, 0, 0, 0, time.UTC)
 
+// theme is what a seed's jobs are like.
+type theme uint64
+
+const (
+	plain theme = iota
+	workflows
+	sharing
+	themes
+)
+
 // world is one simulation. Nothing in it may act in the order of a map.
 type world struct {
+	theme  theme
 	random *rand.Rand
 	trace  io.Writer
 	report Report
@@ -49,7 +60,7 @@ type world struct {
 }
 
 func newWorld(seed uint64, trace io.Writer) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, store: memstore.New(), ledger: newLedger()}
+	w := &world{theme: theme(seed) % themes, random: rand.New(rand.NewPCG(seed, 0)), trace: trace, store: memstore.New(), ledger: newLedger()}
 	w.report.Marks = map[string]int{}
 	w.liveLimit = pick(w, 10, 40, 80)
 	return w

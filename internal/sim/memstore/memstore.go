@@ -35,6 +35,12 @@ type Store struct {
 	definitions   map[version][]byte
 	workers       map[string][]byte
 	keys          map[run.KeyName]storedKey
+	calendars     map[job.Key][]byte
+	namespaces    map[string][]byte
+	rates         map[run.LimitKey][]byte
+	// children lists each run's finished children, and successes each job's successful runs.
+	children  map[run.ID][]run.ID
+	successes map[job.Key][]run.ID
 }
 
 type version struct {
@@ -52,6 +58,8 @@ func New() *Store {
 	return &Store{
 		live: map[run.ID][]byte{}, history: map[run.ID][]byte{}, jobs: map[job.Key][]byte{},
 		definitions: map[version][]byte{}, workers: map[string][]byte{}, keys: map[run.KeyName]storedKey{},
+		calendars: map[job.Key][]byte{}, namespaces: map[string][]byte{}, rates: map[run.LimitKey][]byte{},
+		children: map[run.ID][]run.ID{}, successes: map[job.Key][]run.ID{},
 	}
 }
 
@@ -60,6 +68,8 @@ func (s *Store) Backup() *Store {
 	c := *s
 	c.live, c.history, c.jobs = maps.Clone(s.live), maps.Clone(s.history), maps.Clone(s.jobs)
 	c.definitions, c.workers, c.keys = maps.Clone(s.definitions), maps.Clone(s.workers), maps.Clone(s.keys)
+	c.calendars, c.namespaces, c.rates = maps.Clone(s.calendars), maps.Clone(s.namespaces), maps.Clone(s.rates)
+	c.children, c.successes = maps.Clone(s.children), maps.Clone(s.successes)
 	return &c
 }
 
@@ -91,12 +101,39 @@ func (s *Store) Snapshot() *run.Snapshot {
 	for _, id := range slices.Sorted(maps.Keys(s.live)) {
 		r := s.Run(id)
 		snapshot.Runs = append(snapshot.Runs, r)
+		snapshot.Children = append(snapshot.Children, wire.Map(s.children[id], s.Run)...)
 		add(version{r.Job, r.Version})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.workers)) {
 		snapshot.Workers = append(snapshot.Workers, s.Worker(name))
 	}
+	for _, key := range slices.SortedFunc(maps.Keys(s.calendars), job.Key.Compare) {
+		snapshot.Calendars = append(snapshot.Calendars, run.Calendar{Key: key, Definition: s.calendars[key]})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.namespaces)) {
+		snapshot.Namespaces = append(snapshot.Namespaces, s.Namespace(name))
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(s.rates), run.LimitKey.Compare) {
+		snapshot.Rates = append(snapshot.Rates, run.Rate{Key: key, Starts: must(wire.DecodeStarts(s.rates[key]))})
+	}
 	return snapshot
+}
+
+// Namespace returns a namespace's settings, which need not have been stored.
+func (s *Store) Namespace(name string) run.Namespace {
+	return must(wire.DecodeNamespace(name, s.namespaces[name]))
+}
+
+// Fetch fills in what the engine has asked of history.
+func (s *Store) Fetch(f *engine.Fetch) {
+	const recent = 100
+	ids := s.children[f.ChildrenOf]
+	if f.For == 0 {
+		ids = slices.Sorted(slices.Values(s.successes[f.SuccessesOf]))
+		slices.Reverse(ids)
+		ids = ids[:min(len(ids), recent)]
+	}
+	f.Runs = wire.Map(ids, s.Run)
 }
 
 // Run returns a run, finished or not, or nil.
@@ -125,19 +162,20 @@ func (s *Store) Worker(name string) *run.Worker {
 	return nil
 }
 
-// LookUpKeys gives each submit among the commands its stored keys, as a leader does before a turn.
+// LookUpKeys gives each of the commands its stored keys, as a leader does before a turn.
 func (s *Store) LookUpKeys(commands []engine.Command) {
 	for _, c := range commands {
-		submit, ok := c.(*engine.Submit)
+		keyed, ok := c.(engine.Keyed)
 		if !ok {
 			continue
 		}
-		submit.Known = map[run.KeyName]run.Key{}
-		for name := range submit.KeyNames() {
+		known := map[run.KeyName]run.Key{}
+		for name := range keyed.KeyNames() {
 			if stored, ok := s.keys[name]; ok {
-				submit.Known[name] = must(wire.DecodeKey(name, stored.expiresAt, stored.record))
+				known[name] = must(wire.DecodeKey(name, stored.expiresAt, stored.record))
 			}
 		}
+		keyed.Know(known)
 	}
 }
 
@@ -162,6 +200,7 @@ func (s *Store) Commit(at Epoch, c *run.Changes) error {
 		if r.State.Final() {
 			delete(s.live, r.ID)
 			table = s.history
+			s.index(r)
 		}
 		table[r.ID] = must(wire.EncodeRun(r))
 	}
@@ -180,7 +219,34 @@ func (s *Store) Commit(at Epoch, c *run.Changes) error {
 	for _, k := range c.Keys {
 		s.keys[k.Name] = storedKey{wire.Micros(k.ExpiresAt), must(wire.EncodeKey(k))}
 	}
+	s.writeSettings(c)
 	return nil
+}
+
+// index clips each list that it adds to, since a backup may share it.
+func (s *Store) index(r *run.Run) {
+	if parent := r.Flowing().Parent; parent != 0 {
+		s.children[parent] = append(slices.Clip(s.children[parent]), r.ID)
+	}
+	if r.Listed() && r.State == run.Succeeded {
+		s.successes[r.Job] = append(slices.Clip(s.successes[r.Job]), r.ID)
+	}
+}
+
+func (s *Store) writeSettings(c *run.Changes) {
+	for _, calendar := range c.Calendars {
+		if s.calendars[calendar.Key] = calendar.Definition; calendar.Definition == nil {
+			delete(s.calendars, calendar.Key)
+		}
+	}
+	for _, n := range c.Namespaces {
+		s.namespaces[n.Name] = must(wire.EncodeNamespace(n))
+	}
+	for _, rate := range c.Rates {
+		if s.rates[rate.Key] = must(wire.EncodeStarts(rate.Starts)); len(rate.Starts) == 0 {
+			delete(s.rates, rate.Key)
+		}
+	}
 }
 
 func (s *Store) check(c *run.Changes) error {
@@ -202,6 +268,9 @@ func (s *Store) check(c *run.Changes) error {
 		distinct(c.Jobs, func(j *run.Job) job.Key { return j.Key }),
 		distinct(c.Versions, func(v run.Version) version { return version{v.Job, v.Number} }),
 		distinct(c.Workers, func(w *run.Worker) string { return w.Spec.Name }),
+		distinct(c.Calendars, func(c run.Calendar) job.Key { return c.Key }),
+		distinct(c.Namespaces, func(n run.Namespace) string { return n.Name }),
+		distinct(c.Rates, func(r run.Rate) run.LimitKey { return r.Key }),
 		distinct(c.Keys, func(k run.Key) run.KeyName { return k.Name }),
 	)
 }
