@@ -182,7 +182,7 @@ func (e *Engine) endAttempt(s *session, r *entry, result *run.Result) {
 	}
 	r.Outputs, r.Metrics = result.Outputs, result.Metrics
 	switch a, task := r.Latest(), r.task(); {
-	case a.Outcome == run.OutcomeSucceeded:
+	case a.Outcome == run.OutcomeSucceeded && !r.Flowing().Marked:
 		e.finish(r, run.Succeeded, "")
 	case r.Stopping:
 		e.finish(r, cmp.Or(r.Flowing().StopAs, run.Cancelled), r.Reason)

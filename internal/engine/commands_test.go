@@ -54,6 +54,13 @@ func (s *script) command(l line) command {
 		return command{Command: &engine.SetNamespace{Name: l.word(0), Edit: func(n *run.Namespace) {
 			n.Ordering, n.MaxRunning, n.Quota = run.Ordering(l.value("ordering")), l.number("max-running", 0), l.cpu()
 		}}}
+	case "mark": // RUN skipped|succeeded, for an unfinished child
+		child := s.seen[s.ref(l.word(0)).Run].Flow
+		state, err := run.ParseState(l.word(1))
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		return command{Command: &engine.Mark{Parent: s.store.Run(child.Parent), Name: child.Name, Index: int(child.Index), State: state, By: "ann"}}
 	case "delete-calendar": // NAME
 		return command{Command: &engine.DeleteCalendar{Key: jobKey(l.word(0))}}
 	case "halt": // [REASON…]

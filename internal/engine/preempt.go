@@ -13,6 +13,24 @@ import (
 type eviction struct {
 	forClass *class
 	left     int
+	// closed is set once the class no longer counts on it.
+	closed bool
+}
+
+func (ev *eviction) close() {
+	if !ev.closed {
+		ev.closed = true
+		ev.forClass.evictions--
+	}
+}
+
+// abandonEvictions lets the classes that were to have a session's room look for other victims.
+func (s *session) abandonEvictions() {
+	for _, r := range s.attempts {
+		if r.evicted() {
+			r.extra.eviction.close()
+		}
+	}
 }
 
 // preempt stops preemptible attempts of lower priority for a class's ready runs.
@@ -32,7 +50,7 @@ func (e *Engine) preempt(c *class) {
 		if best == nil {
 			return
 		}
-		ev := &eviction{c, len(fewest)}
+		ev := &eviction{forClass: c, left: len(fewest)}
 		c.evictions, best.claims = c.evictions+1, append(best.claims, c)
 		best.session.evicting += len(fewest)
 		for _, r := range fewest {
@@ -101,7 +119,7 @@ func (s *session) endEviction(r *entry) {
 	if ev := r.extra.eviction; ev != nil {
 		s.evicting, r.extra.eviction = s.evicting-1, nil
 		if ev.left--; ev.left == 0 {
-			ev.forClass.evictions--
+			ev.close()
 		}
 	}
 }

@@ -33,7 +33,7 @@ func (s *script) read(l line) bool {
 		s.printWhy(x)
 	case "show": // RUN, as it is stored
 		s.printStored(s.store.Run(s.ref(l.word(0)).Run))
-	case "runs": // [namespace=NAME] [job=NAME] [states=(…)] [before=RUN] [limit=N]
+	case "runs": // [namespace=NAME] [job=NAME] [states=(…)] [before=RUN] [parent=RUN] [limit=N]
 		s.printRuns(s.engine.Runs(s.filter(l, namespace)))
 	case "jobs": // [namespace=NAME] [after=NAME] [limit=N]
 		for _, j := range s.engine.Jobs(namespace, l.value("after"), l.number("limit", limit.Page)) {
@@ -64,6 +64,9 @@ func (s *script) filter(l line, namespace string) run.Filter {
 			s.t.Fatal(err)
 		}
 		f.States = append(f.States, state)
+	}
+	if l.has("parent") {
+		f.Parent = s.ref(l.value("parent")).Run
 	}
 	if l.has("before") {
 		f.Before = s.ref(l.value("before")).Run

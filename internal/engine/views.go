@@ -69,7 +69,7 @@ func (e *Engine) roster(f run.Filter) *queue.Roster {
 	switch p := e.find(f.Namespace, f.Parent); {
 	case p != nil && p.family != nil:
 		return &p.family.live
-	case f.Parent != 0 && e.callbacks[f.Parent] != 0:
+	case f.Parent != 0 && e.find(f.Namespace, e.callbacks[f.Parent]) != nil:
 		var only queue.Roster
 		only.Add(e.callbacks[f.Parent])
 		return &only

@@ -115,6 +115,7 @@ func (e *Engine) disconnect(s *session, expected bool) {
 func (e *Engine) goOffline(w *worker, expected bool) {
 	if w.Online {
 		w.Since = e.now.Wall
+		w.session.abandonEvictions()
 	}
 	// A drain belongs to a session, so it ends with it.
 	if w.ended == w.Session {

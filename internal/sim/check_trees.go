@@ -61,6 +61,9 @@ func checkTrees(w *world) {
 				markKept(isKept(c.is))
 				markRejudged(l.child(p.ID, int(c.is.Flow.Index), c.is.ID) != nil)
 			}
+			if flow := c.is.Flowing(); c.finished() && flow.Marked && flow.StopAs != 0 && c.is.State != flow.StopAs {
+				w.fail(Trees, "run %s was marked %s, and is %s", c.is.ID, flow.StopAs, c.is.State)
+			}
 			if c.finished() && begun(c.is) {
 				checkConclusion(w, c)
 			}

@@ -61,7 +61,7 @@ var (
 		}
 		return found
 	}}
-	attemptError = texts{"an attempt is lost", func(t *turn) (found []string) {
+	attemptError = texts{"an attempt ends", func(t *turn) (found []string) {
 		for _, c := range t.runs {
 			if a, ok := c.ended(); ok {
 				found = append(found, a.Error)
