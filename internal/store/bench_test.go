@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 // Besides the rate it reports CPU time, the server's included, which a busy
 // machine disturbs less.
 func BenchmarkCommit(b *testing.B) {
+	// A server paces a small heap's collector like this. By default it would run on every turn.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	for _, size := range []run.ID{1000, 1} {
 		for _, kind := range testdb.Kinds() {
 			b.Run(fmt.Sprintf("turn=%d/%s", size, kind), func(b *testing.B) {
