@@ -125,7 +125,7 @@ func checkCapacity(w *world, r *run.Run) {
 
 // checkStarvation fails if a run takes cpu that one before it in the queue is
 // waiting for. It judges only where the order is plain: on the one worker that
-// the earlier run fits, which serves one namespace and has preempted nothing.
+// the earlier run fits, which reserves no slots and has preempted nothing.
 func checkStarvation(w *world) {
 	if w.theme != sharing {
 		return
@@ -146,7 +146,7 @@ func checkStarvation(w *world) {
 				continue
 			}
 			spec, ordering := l.workers[small.Latest().Worker].Spec, l.namespaces[small.Job.Namespace].Ordering
-			if spec.ReservedSlots > 0 || !slices.Equal(spec.Namespaces, namespaces[:1]) || ordering == run.Fair || ordering == run.Adaptive {
+			if spec.ReservedSlots > 0 || ordering == run.Fair || ordering == run.Adaptive {
 				continue
 			}
 			for _, big := range l.live {

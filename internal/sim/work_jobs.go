@@ -65,10 +65,12 @@ func (w *world) somePlan(key job.Key, schedule *job.Schedule) *expr.Plan {
 		Name: key.Name, Namespace: key.Namespace, Schedule: schedule, Task: w.someTask(),
 		Overlap: pick(w, "", "", job.OverlapSkip, job.OverlapQueue, job.OverlapReplace, job.OverlapAllow),
 	}
-	if w.theme == workflows {
+	switch w.theme {
+	case workflows:
 		w.makeFlow(j)
-	} else if w.theme == sharing {
+	case sharing:
 		w.makeShared(j)
+	default:
 	}
 	return must(expr.Compile(j, 0))
 }

@@ -53,7 +53,10 @@ func (w *world) equip(spec *run.WorkerSpec) {
 // makeShared has a plain job compete. A few become parents, which hold a key without a slot.
 func (w *world) makeShared(j *job.Job) {
 	t := &j.Task
-	t.Resources, t.Priority, t.Preemptible = cpus(pick[int64](w, 0, 0, 1, 1, 2, 4)), pick(w, nil, nil, new(-1), new(1)), new(w.chance(0.3))
+	if j.Schedule == nil && w.chance(0.7) {
+		j.Overlap, t.TagFilter, t.Queue = job.OverlapAllow, nil, ""
+	}
+	t.Resources, t.Priority, t.Preemptible = cpus(pick[int64](w, 0, 0, 1, 1, 2, 4)), pick(w, nil, nil, nil, new(-1), new(1)), new(w.chance(0.3))
 	if w.chance(0.15) {
 		t.RoutingKey = pick(w, "x", "y")
 	} else {
@@ -63,7 +66,7 @@ func (w *world) makeShared(j *job.Job) {
 		t.Concurrency = &job.Concurrency{Key: pick(w, "", "db", "db", "${{ string(size(run.job) % 2) }}"), Limit: pick(w, 1, 2, 3)}
 	}
 	if w.chance(0.25) {
-		t.Rate = &job.Rate{Key: pick(w, "", "api"), Limit: pick(w, 3, 5), Per: seconds(pick(w, 2, 5))}
+		t.Rate = &job.Rate{Key: pick(w, "", "api"), Limit: pick(w, 3, 5), Per: seconds(pick(w, 2, 15))}
 	}
 	if w.chance(0.1) {
 		t.StartWithin = seconds(10)
