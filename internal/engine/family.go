@@ -104,26 +104,26 @@ func (f *family) tally(r result, n int32) {
 }
 
 // record notes how a child ended, keeping its outputs only if they will be wanted.
-func (p *entry) record(child *run.Run) {
-	f, flow := p.family, child.Flowing()
-	r := result{id: child.ID, state: child.State, failing: child.Failing(), kept: flow.Kept != 0 || flow.Marked, marked: flow.Marked}
-	if r.failing {
-		r.reason = child.Reason
+func (r *entry) record(child *run.Run) {
+	f, flow := r.family, child.Flowing()
+	res := result{id: child.ID, state: child.State, failing: child.Failing(), kept: flow.Kept != 0 || flow.Marked, marked: flow.Marked}
+	if res.failing {
+		res.reason = child.Reason
 	}
 	wanted := true
-	switch kind := p.kind(); {
+	switch kind := r.kind(); {
 	case kind == run.Steps:
-		wanted = p.node != nil && p.node.Steps[flow.Index].Read
+		wanted = r.node != nil && r.node.Steps[flow.Index].Read
 	case kind.Fans():
 		f.outputBytes += max(len(child.Outputs), len("{}")) + len(",")
 		wanted = kind != run.Backfill && f.outputBytes < limit.Outputs
 	}
 	if wanted && len(child.Outputs) > 0 {
-		r.outputs = expr.NewData(child.Outputs)
+		res.outputs = expr.NewData(child.Outputs)
 	}
 	concluded := (child.State == run.Succeeded || child.State == run.Failed) && flow.StopAs == 0
-	r.lostOutputs = concluded && flow.Kind.Fans() && flow.Progress.Total > 0 && len(child.Outputs) == 0
-	f.put(int(flow.Index), r)
+	res.lostOutputs = concluded && flow.Kind.Fans() && flow.Progress.Total > 0 && len(child.Outputs) == 0
+	f.put(int(flow.Index), res)
 }
 
 func (e *Engine) childEnded(p *entry, child *run.Run) {

@@ -11,14 +11,14 @@ import (
 
 // recount works out which steps are ready. A step that was skipped before one
 // of its needs was marked is judged again.
-func (p *entry) recount() {
-	f := p.family
+func (r *entry) recount() {
+	f := r.family
 	f.ready = nil
-	for _, i := range p.node.Order {
+	for _, i := range r.node.Order {
 		step := &f.results[i]
 		outdated := false
 		f.unmet[i] = 0
-		for _, need := range p.node.Steps[i].Needs {
+		for _, need := range r.node.Steps[i].Needs {
 			if !f.results[need].state.Final() {
 				f.unmet[i]++
 			}
@@ -34,9 +34,9 @@ func (p *entry) recount() {
 	slices.Sort(f.ready)
 }
 
-func (p *entry) releaseDependents(index int) {
-	f := p.family
-	for _, i := range p.node.Steps[index].Dependents {
+func (r *entry) releaseDependents(index int) {
+	f := r.family
+	for _, i := range r.node.Steps[index].Dependents {
 		if f.unmet[i]--; f.unmet[i] == 0 && f.results[i].state == 0 {
 			f.ready = append(f.ready, i)
 		}
@@ -83,16 +83,16 @@ func (e *Engine) spawnStep(p *entry) bool {
 // unmetRule says why a step's `when` does not hold, and whether a failure is to
 // blame. A failure that is allowed holds nothing back, but is still a failure
 // to any_failed and no success to any_succeeded.
-func (p *entry) unmetRule(node *expr.Node) (reason string, blamed bool) {
+func (r *entry) unmetRule(node *expr.Node) (reason string, blamed bool) {
 	var fatal, skipped string
 	var succeeded, failed bool
 	for _, need := range slices.Backward(node.Needs) {
-		r, step := p.family.results[need], p.node.Steps[need]
-		succeeded, failed = succeeded || r.state == run.Succeeded, failed || r.failing
+		res, step := r.family.results[need], r.node.Steps[need]
+		succeeded, failed = succeeded || res.state == run.Succeeded, failed || res.failing
 		switch {
-		case r.failing && !step.AllowFailure:
-			fatal = fmt.Sprintf("step %s %s", step.Name, failedAs(r.state))
-		case r.state == run.Skipped && !r.failing:
+		case res.failing && !step.AllowFailure:
+			fatal = fmt.Sprintf("step %s %s", step.Name, failedAs(res.state))
+		case res.state == run.Skipped && !res.failing:
 			skipped = fmt.Sprintf("step %s was skipped", step.Name)
 		}
 	}

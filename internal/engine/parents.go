@@ -185,40 +185,40 @@ func (e *Engine) conclude(p *entry) {
 }
 
 // failure names the first child that fails its parent, or returns "".
-func (p *entry) failure() string {
+func (r *entry) failure() string {
 	first, count := -1, 0
-	for i, r := range p.family.results {
-		if !r.failing || p.kind() == run.Steps && p.node.Steps[i].AllowFailure {
+	for i, res := range r.family.results {
+		if !res.failing || r.kind() == run.Steps && r.node.Steps[i].AllowFailure {
 			continue
 		}
-		if first < 0 || r.id < p.family.results[first].id {
+		if first < 0 || res.id < r.family.results[first].id {
 			first = i
 		}
-		if r.state != run.Skipped {
+		if res.state != run.Skipped {
 			count++
 		}
 	}
 	if first < 0 {
 		return ""
 	}
-	r := p.family.results[first]
-	switch what := fmt.Sprintf("%s: %s", r.state, r.reason); {
-	case p.kind() == run.Call:
-		return fmt.Sprintf("job %s %s", p.node.Call, what)
-	case p.kind() != run.Steps:
-		return fmt.Sprintf("%d of %d failed; %s %s", count, len(p.family.results), run.ItemName(first), what)
+	res := r.family.results[first]
+	switch what := fmt.Sprintf("%s: %s", res.state, res.reason); {
+	case r.kind() == run.Call:
+		return fmt.Sprintf("job %s %s", r.node.Call, what)
+	case r.kind() != run.Steps:
+		return fmt.Sprintf("%d of %d failed; %s %s", count, len(r.family.results), run.ItemName(first), what)
 	case count > 1:
-		return fmt.Sprintf("%d steps failed; %s %s", count, p.node.Steps[first].Name, what)
+		return fmt.Sprintf("%d steps failed; %s %s", count, r.node.Steps[first].Name, what)
 	default:
-		return fmt.Sprintf("step %s %s", p.node.Steps[first].Name, what)
+		return fmt.Sprintf("step %s %s", r.node.Steps[first].Name, what)
 	}
 }
 
-func (p *entry) outputs() ([]byte, error) {
-	f := p.family
-	switch p.kind() {
+func (r *entry) outputs() ([]byte, error) {
+	f := r.family
+	switch r.kind() {
 	case run.Steps:
-		outputs, err := p.node.MakeOutputs(p.scope())
+		outputs, err := r.node.MakeOutputs(r.scope())
 		if err = cmp.Or(err, limit.Bytes("outputs: their size", len(outputs), limit.Outputs)); err != nil {
 			return nil, err
 		}
@@ -232,8 +232,8 @@ func (p *entry) outputs() ([]byte, error) {
 			return nil, nil
 		}
 		list := make([]json.RawMessage, len(f.results))
-		for i, r := range f.results {
-			if list[i] = r.outputs.JSON(); len(list[i]) == 0 {
+		for i, res := range f.results {
+			if list[i] = res.outputs.JSON(); len(list[i]) == 0 {
 				list[i] = json.RawMessage("{}")
 			}
 		}

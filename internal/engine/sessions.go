@@ -232,11 +232,12 @@ func (e *Engine) armLease(s *session, r *entry) {
 // sets the timer for the rest.
 func (e *Engine) expireLeases(s *session) {
 	for _, r := range s.held() {
-		if s.deadline(r) > e.now.Mono {
+		switch {
+		case s.deadline(r) > e.now.Mono:
 			e.armLease(s, r)
-		} else if r.State == run.Deferred {
+		case r.State == run.Deferred:
 			e.lose(s, r, false, "triggerer %s was out of contact")
-		} else {
+		default:
 			e.lose(s, r, false, "worker %s was out of contact for more than "+job.Duration(r.task().Patience()).String()+" (lost_after)")
 		}
 	}
