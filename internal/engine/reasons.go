@@ -50,14 +50,15 @@ func (e *Engine) reason(r *entry) string {
 }
 
 // waitsFor returns the class that a run is in or in line for, and the limit
-// that holds it back, if one does. A lack of any worker comes before a limit.
+// that holds it back, if one does. A lack of any worker comes before a limit,
+// but for a routing key, which is given its worker again once the limit clears.
 func (r *entry) waitsFor() (c *class, limit bound, limited bool) {
 	if r.extra == nil || r.extra.line == nil {
 		return r.class, bound{}, false
 	}
 	c = r.extra.line.key.class
 	limit, limited = r.extra.line.blocker()
-	return c, limit, limited && (c == nil || len(c.workers) > 0)
+	return c, limit, limited && (c == nil || len(c.workers) > 0 || c.key.routed)
 }
 
 // lineReason says why a run that is ready has not started.

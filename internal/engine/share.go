@@ -114,6 +114,8 @@ func (e *Engine) enterContest(w *worker) {
 type turns struct {
 	last    map[string]int64
 	sweepAt int
+	// latest is the furthest place that has been handed out.
+	latest int64
 }
 
 // turnFor returns a run's rank in its class. Equal ranks go by id.
@@ -123,7 +125,7 @@ func (c *class) turnFor(r *entry) int64 {
 	case o == run.ByPriority || o == run.FIFO:
 		return 0
 	case o == run.Adaptive && c.ready.Len() < c.slots:
-		return now
+		return max(now, c.turns.latest)
 	}
 	t := &c.turns
 	if len(t.last) >= t.sweepAt {
@@ -135,5 +137,6 @@ func (c *class) turnFor(r *entry) int64 {
 	}
 	key := cmp.Or(r.keys().Fair, r.CreatedBy)
 	t.last[key] = max(t.last[key], now) + 1
+	t.latest = max(t.latest, t.last[key])
 	return t.last[key]
 }
