@@ -11,7 +11,7 @@ import (
 	"github.com/gridjob/gridjob/internal/sim"
 )
 
-const quickSeeds = 150
+const quickSeeds = 200
 
 var (
 	first = flag.Uint64("seed", 1, "the first seed to simulate")

@@ -66,7 +66,11 @@ func (w *world) makeShared(j *job.Job) {
 		t.Concurrency = &job.Concurrency{Key: pick(w, "", "db", "db", "${{ string(size(run.job) % 2) }}"), Limit: pick(w, 1, 2, 3)}
 	}
 	if w.chance(0.25) {
-		t.Rate = &job.Rate{Key: pick(w, "", "api"), Limit: pick(w, 3, 5), Per: seconds(pick(w, 2, 15))}
+		t.Rate = &job.Rate{Key: pick(w, "", "api"), Limit: pick(w, 3, 5), Per: seconds(2)}
+		// A schedule that outpaced its rate would hold other runs up for good.
+		if j.Schedule == nil {
+			t.Rate.Per = seconds(pick(w, 2, 15))
+		}
 	}
 	if w.chance(0.1) {
 		t.StartWithin = seconds(10)
