@@ -107,7 +107,7 @@ func (s *Store) History(ctx context.Context, f run.Filter) (page []*run.Run, mor
 	if err != nil || len(ids) == 0 {
 		return nil, false, err
 	}
-	index, _ := indexFor(f)
+	index := indexFor(f)
 	var size pageSize
 	err = s.readRuns(ctx, func(r *run.Run, stored []byte) error {
 		page = append(page, r)
@@ -128,27 +128,29 @@ func (s *Store) historyIDs(ctx context.Context, f run.Filter) (ids []run.ID, err
 	return ids, err
 }
 
-// indexFor returns the index that serves a filter, and the values of its columns before the state.
-func indexFor(f run.Filter) (*sqldb.Index, []any) {
+// indexFor returns the index that serves a filter.
+func indexFor(f run.Filter) *sqldb.Index {
 	switch {
 	case f.Parent != 0:
-		return childrenByState, []any{int64(f.Parent)}
+		return childrenByState
 	case f.Job != "":
-		return historyByJob, []any{f.Job, f.Namespace}
+		return historyByJob
 	default:
-		return historyByState, []any{f.Namespace}
+		return historyByState
 	}
 }
 
 // historyQuery takes the newest ids of each state from an index, and merges
 // them. It is empty if the filter has no final state.
 func (s *Store) historyQuery(f run.Filter) (query string, args []any) {
-	index, scope := indexFor(f)
+	index := indexFor(f)
+	values := map[string]any{"parent": int64(f.Parent), "namespace": f.Namespace, "job": f.Job, "id": int64(cmp.Or(f.Before, math.MaxInt64))}
 	var ranges []string
 	for _, state := range run.FinalStates {
 		if len(f.States) == 0 || slices.Contains(f.States, state) {
 			ranges = append(ranges, fmt.Sprintf("SELECT id FROM (%s) AS %s_runs", s.db.Descend(index, f.Limit), state))
-			args = append(append(args, scope...), int64(state), int64(cmp.Or(f.Before, math.MaxInt64)))
+			values["state"] = int64(state)
+			args = append(args, wire.Map(index.Columns, func(column string) any { return values[column] })...)
 		}
 	}
 	if len(ranges) == 0 {

@@ -148,14 +148,11 @@ func (l *leader) expectIndexWalk(kind testdb.Kind, f run.Filter) {
 		return err
 	}, form.explain+query, args...))
 
-	index := historyByState
-	if f.Job != "" {
-		index = historyByJob
-	}
+	index := indexFor(f)
 	reads := regexp.MustCompile(form.read).FindAllString(plan, -1)
 	good := len(reads) > 0
 	for _, read := range reads {
-		good = good && strings.Contains(read, index.Name) && (kind != testdb.SQLite || strings.Contains(read, "state=? AND id<?"))
+		good = good && strings.Contains(read, index.Name) && (kind != testdb.SQLite || strings.Contains(read, "=? AND id<?"))
 	}
 	if form.rows != "" {
 		for _, match := range regexp.MustCompile(form.rows).FindAllStringSubmatch(plan, -1) {

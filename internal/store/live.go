@@ -175,7 +175,7 @@ func (x *liveIndex) put(id groupID, g group, seq int64) {
 func (w *liveWrite) change(ctx context.Context, id groupID, runs []*run.Run, tidy bool) error {
 	g := w.at.live.groups[id]
 	untouched := g.live
-	pack := new(record.Pack)
+	pack := &record.Pack{Ids: make([]int64, 0, len(runs)), Runs: make([][]byte, 0, len(runs))}
 	for _, r := range runs {
 		var encoded []byte
 		if !r.State.Final() {
@@ -194,7 +194,7 @@ func (w *liveWrite) change(ctx context.Context, id groupID, runs []*run.Run, tid
 		untouched.set(r.ID, false)
 	}
 	if superseded := untouched.count() == 0; g.rows > 0 && (superseded || tidy || g.overgrown()) {
-		current := folded{}
+		current := make(folded, g.live.count())
 		if !superseded {
 			err := w.store.readPacks(ctx, id.row(0), id.row(g.rows), func(_ int64, old *record.Pack) error { current.apply(old); return nil })
 			if err != nil {

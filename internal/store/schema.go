@@ -16,7 +16,7 @@ var Schema = sqldb.Schema{Name: "scheduler", Migrations: [][]string{{
 
 	// Every list is a merge of at most five ranges of one of these indexes.
 	`CREATE TABLE history (id {id}, namespace {name}, job {name}, state {int}, record {bytes})`,
-	`CREATE INDEX history_by_state ON history (namespace, state, id)`,
+	`CREATE INDEX history_by_state ON history (state, namespace, id)`,
 	`CREATE INDEX history_by_job ON history (job, namespace, state, id)`,
 
 	// Finished steps and items lie apart, so that they weigh on no list of a job's
@@ -45,7 +45,7 @@ var (
 	ratesTable      = &sqldb.Table{Name: "rates", Key: 1, Columns: []string{"name", "record"}, Churn: true}
 	keysTable       = &sqldb.Table{Name: "submit_keys", Key: 1, Columns: []string{"name", "expires_at", "record"}}
 
-	historyByState  = &sqldb.Index{Table: "history", Name: "history_by_state", Columns: []string{"namespace", "state", "id"}}
+	historyByState  = &sqldb.Index{Table: "history", Name: "history_by_state", Columns: []string{"state", "namespace", "id"}}
 	historyByJob    = &sqldb.Index{Table: "history", Name: "history_by_job", Columns: []string{"job", "namespace", "state", "id"}}
 	childrenByState = &sqldb.Index{Table: "children", Name: "children_by_state", Columns: []string{"parent", "state", "id"}}
 )
