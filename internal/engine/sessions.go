@@ -78,6 +78,9 @@ func (e *Engine) session(id run.Session, name string) *session {
 		s = &session{id: id, name: name, attempts: map[run.ID]*entry{}, heard: e.now.Mono, tie: e.nextTie()}
 		s.used, s.byPriority, s.shares = job.Resources{}, map[int]int{}, map[*space]*share{}
 		s.lease.Holder = s
+		if w := e.workers[name]; w != nil && w.Session == id {
+			s.greeted = w.Greeted
+		}
 		e.sessions[id] = s
 	}
 	return s

@@ -93,7 +93,7 @@ func (e *Engine) connect(s *session, spec run.WorkerSpec) {
 	if w.Session != s.id {
 		w.Drained, w.leaving = false, false
 	}
-	w.Spec, w.Session, w.session = spec, s.id, s
+	w.Spec, w.Session, w.Greeted, w.session = spec, s.id, s.greeted, s
 	w.Online, w.Since, w.expected, w.seen = true, e.now.Wall, false, true
 	w.absence.Leave()
 	e.changeWorker(w)

@@ -129,7 +129,7 @@ func (t *Term) Prove(then func()) {
 // After any other error the command may still take effect, and the caller must
 // not read it.
 func (t *Term) Do(ctx context.Context, c engine.Command) error {
-	if err := t.await(ctx, request{command: c}); err != nil {
+	if err := t.await(ctx, request{command: c, prove: true}); err != nil {
 		return err
 	}
 	if reply, ok := c.(interface{ Refused() error }); ok {

@@ -113,6 +113,8 @@ type Worker struct {
 	Spec WorkerSpec
 	// Session is the latest to have used the name.
 	Session Session
+	// Greeted is that session's own clock at its latest hello.
+	Greeted int64
 	// Tags are the ones in force: the spec's, unless an operator replaced them.
 	Tags job.Tags
 	// Drained lasts until the worker restarts; Disabled outlasts that.

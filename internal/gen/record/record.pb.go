@@ -1028,6 +1028,7 @@ type Worker struct {
 	Weight           int32                  `protobuf:"varint,17,opt,name=weight,proto3" json:"weight,omitempty"`
 	ReservedSlots    int32                  `protobuf:"varint,18,opt,name=reserved_slots,json=reservedSlots,proto3" json:"reserved_slots,omitempty"`
 	ReservedPriority int32                  `protobuf:"varint,19,opt,name=reserved_priority,json=reservedPriority,proto3" json:"reserved_priority,omitempty"`
+	Greeted          int64                  `protobuf:"varint,20,opt,name=greeted,proto3" json:"greeted,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -1191,6 +1192,13 @@ func (x *Worker) GetReservedSlots() int32 {
 func (x *Worker) GetReservedPriority() int32 {
 	if x != nil {
 		return x.ReservedPriority
+	}
+	return 0
+}
+
+func (x *Worker) GetGreeted() int64 {
+	if x != nil {
+		return x.Greeted
 	}
 	return 0
 }
@@ -1369,7 +1377,7 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\x05fired\x18\x06 \x03(\v2\x17.gridjob.record.v1.SpanR\x05fired\"*\n" +
 	"\x04Span\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
-	"\x02to\x18\x02 \x01(\x03R\x02to\"\xe1\x06\n" +
+	"\x02to\x18\x02 \x01(\x03R\x02to\"\xfb\x06\n" +
 	"\x06Worker\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12P\n" +
@@ -1392,7 +1400,8 @@ const file_gridjob_record_v1_record_proto_rawDesc = "" +
 	"\benforces\x18\x10 \x03(\tR\benforces\x12\x16\n" +
 	"\x06weight\x18\x11 \x01(\x05R\x06weight\x12%\n" +
 	"\x0ereserved_slots\x18\x12 \x01(\x05R\rreservedSlots\x12+\n" +
-	"\x11reserved_priority\x18\x13 \x01(\x05R\x10reservedPriority\x1a?\n" +
+	"\x11reserved_priority\x18\x13 \x01(\x05R\x10reservedPriority\x12\x18\n" +
+	"\agreeted\x18\x14 \x01(\x03R\agreeted\x1a?\n" +
 	"\x11DeclaredTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +

@@ -1005,6 +1005,13 @@ func (m *Worker) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Greeted != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Greeted))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xa0
+	}
 	if m.ReservedPriority != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ReservedPriority))
 		i--
@@ -1748,6 +1755,9 @@ func (m *Worker) SizeVT() (n int) {
 	}
 	if m.ReservedPriority != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.ReservedPriority))
+	}
+	if m.Greeted != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Greeted))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5484,6 +5494,25 @@ func (m *Worker) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.ReservedPriority |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 20:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Greeted", wireType)
+			}
+			m.Greeted = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Greeted |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
