@@ -44,6 +44,9 @@ func serveGridJob(ctx context.Context, s *Stage, kind testdb.Kind) error {
 		return err
 	}
 	s.ReadyIn, s.Address, s.Token, s.Servers = time.Since(launched), server.URL, s.Bed.Token, []testbed.PID{server.PID()}
+	if s.Triggerer {
+		return startTriggerer(ctx, s)
+	}
 	if s.Mode != Process {
 		return nil
 	}
@@ -55,9 +58,19 @@ func serveGridJob(ctx context.Context, s *Stage, kind testdb.Kind) error {
 	return err
 }
 
+func startTriggerer(ctx context.Context, s *Stage) error {
+	args := []string{"triggerer", "--name", triggererName, "--capacity", strconv.Itoa(s.Jobs)}
+	triggerer, err := s.Bed.Start(testbed.Options{Program: s.GridJob, URL: s.Address, Args: args})
+	if err != nil {
+		return err
+	}
+	s.Triggerers = []testbed.PID{triggerer.PID()}
+	return triggerer.AwaitOutput(ctx, "msg=connected")
+}
+
 // prepareSQLite returns the server's arguments.
 func prepareSQLite(ctx context.Context, s *Stage, data string) (args []string, err error) {
-	if s.Mode == Process {
+	if s.Mode == Process || s.Triggerer {
 		args = []string{"--no-worker"} // the built-in one would add its slots
 	}
 	if s.History {

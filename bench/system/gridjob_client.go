@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strconv"
 	"strings"
@@ -56,6 +57,10 @@ type GridJob struct {
 	rest *restClient
 	// last is the id of the last run of the last batch.
 	last string
+	// routes, when set, are the jobs that take turns in place of noop.
+	routes []string
+	// only, when set, is the one job whose runs are settled and audited.
+	only string
 }
 
 func connectGridJob(ctx context.Context, site *Site) (_ Client, err error) {
@@ -68,12 +73,19 @@ func connectGridJob(ctx context.Context, site *Site) (_ Client, err error) {
 		return nil, err
 	}
 	if !g.Blind {
-		worker := gridjob.NewWorker(g.sdk, gridjob.WorkerConfig{Name: gridJobWorker, Slots: site.Slots})
-		gridjob.Handle(worker, "noop", func(_ context.Context, _ *gridjob.Attempt, job load.Job) error { return g.Do(job) })
-		gridjob.Handle(worker, "step", g.step)
-		go func() { g.Fail(cmp.Or(worker.Run(ctx), ctx.Err())) }()
+		g.work(ctx, gridjob.WorkerConfig{Name: gridJobWorker, Slots: site.Slots})
 	}
 	return g, g.sdk.Apply(ctx, gridJobFile(site.Setup))
+}
+
+// work starts a worker, which lasts as long as ctx.
+func (g *GridJob) work(ctx context.Context, cfg gridjob.WorkerConfig) {
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	worker := gridjob.NewWorker(g.sdk, cfg)
+	gridjob.Handle(worker, "noop", func(_ context.Context, _ *gridjob.Attempt, job load.Job) error { return g.Do(job) })
+	gridjob.Handle(worker, "idle", func(context.Context, *gridjob.Attempt, struct{}) error { return nil })
+	gridjob.Handle(worker, "step", g.step)
+	go func() { g.Fail(cmp.Or(worker.Run(ctx), ctx.Err())) }()
 }
 
 // step is a step of a chain, whose params are those of the first.
@@ -86,7 +98,7 @@ func (g *GridJob) step(_ context.Context, a *gridjob.Attempt, first load.Job) er
 func (g *GridJob) Store(ctx context.Context, of load.Load, jobs []load.Job) error {
 	requests := make([]gridjob.Request, len(jobs))
 	for i := range jobs {
-		requests[i] = gridjob.Request{Job: string(of.Work), Params: &jobs[i]}
+		requests[i] = gridjob.Request{Job: g.jobFor(of.Work, jobs[i].N), Params: &jobs[i]}
 	}
 	switch {
 	case g.site.Mode == REST:
@@ -118,7 +130,7 @@ func (g *GridJob) Settle(ctx context.Context, _ int) error {
 			return err
 		}
 	}
-	unfinished := &pb.ListRunsRequest{Namespace: job.DefaultNamespace, PageSize: 1}
+	unfinished := &pb.ListRunsRequest{Namespace: job.DefaultNamespace, Job: g.only, PageSize: 1}
 	for _, name := range run.StateNames() {
 		if !gridjob.State(name).Final() {
 			unfinished.State = append(unfinished.State, name)
@@ -150,7 +162,7 @@ func (g *GridJob) Audit(ctx context.Context, total int) error {
 
 // eachRun visits a parent's children, or with no parent the runs that were submitted or fired.
 func (g *GridJob) eachRun(ctx context.Context, parent string, visit func(*pb.Run) error) error {
-	for request := (&pb.ListRunsRequest{Namespace: job.DefaultNamespace, Parent: parent, PageSize: limit.Page}); ; {
+	for request := (&pb.ListRunsRequest{Namespace: job.DefaultNamespace, Job: g.only, Parent: parent, PageSize: limit.Page}); ; {
 		page, err := g.API.Runs.ListRuns(ctx, request)
 		if err != nil {
 			return err

@@ -90,6 +90,8 @@ type Setup struct {
 	Jobs int
 	// History puts Jobs finished runs in GridJob's database before it starts.
 	History bool
+	// Triggerer gives GridJob one `gridjob triggerer`, and none built in.
+	Triggerer bool
 	// CommitDelay is added to every commit of PostgreSQL.
 	CommitDelay time.Duration
 }
@@ -106,6 +108,8 @@ type Site struct {
 	Dir string
 	// Servers are the system's own processes, without its database.
 	Servers []testbed.PID
+	// Triggerers are not among Servers.
+	Triggerers []testbed.PID
 	// ReadyIn is how long those took from launch to being ready.
 	ReadyIn time.Duration
 }

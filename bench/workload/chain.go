@@ -13,10 +13,21 @@ import (
 var chain = &Workload{
 	Name:  "chain",
 	Setup: system.Setup{Mode: system.Chain, Jobs: 100, Slots: 100},
-	Targets: []Target{{
-		On: mainGridJobs, Metric: perStep, Bound: report.AtMost, Limit: 0.5,
-		Times: systems{system.RiverPostgres, system.RiverSQLite, system.Asynq, system.Graphile},
-	}},
+	Targets: []Target{
+		{On: mainGridJobs, Metric: perStep, Bound: report.AtMost, Limit: 1.2},
+		{
+			On: mainGridJobs, Metric: perStep, Bound: report.AtMost, Limit: 0.5,
+			Times: systems{system.RiverPostgres, system.RiverSQLite, system.Asynq, system.Graphile},
+		},
+	},
+	Measure: measureChain,
+}
+
+// longChain shows that a step costs no more in a workflow of 10,000.
+var longChain = &Workload{
+	Name: "long-chain", Long: true, Only: everyGridJob,
+	Setup:   system.Setup{Mode: system.Chain, Jobs: 10_000, Slots: 100},
+	Targets: []Target{{On: mainGridJobs, Metric: perStep, Bound: report.AtMost, Limit: 1.1, In: chain}},
 	Measure: measureChain,
 }
 
