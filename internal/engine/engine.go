@@ -79,6 +79,9 @@ const (
 	// budget bounds each kind of work that a turn starts by itself, so that a
 	// burst advances over several commits and results keep flowing.
 	budget = 5000
+	// parentsBudget is the parents' part of that. It is small, so that a wide
+	// fan-out makes short turns, and other runs are not long behind it.
+	parentsBudget = 500
 	// longestSleep bounds Wake, so that a leap of the wall clock is soon seen.
 	longestSleep = time.Second
 )
@@ -184,12 +187,14 @@ func (e *Engine) runTimers() {
 // work advances trees and places runs, in rounds, since each feeds the other.
 // So a result and the dispatch of the step that it unlocks share a commit.
 func (e *Engine) work() {
+	made := 0
 	for left := budget; left > 0; {
 		before := left
 		expire(&e.broken, 0, e.failBroken)
 		expire(&e.deadlines, e.now.Wall.UnixMicro(), e.timeOut)
-		for n := e.stirred.Len(); n > 0 && left > 0 && e.stirred.Len() > 0; n-- {
-			left -= e.advance(e.stirred.Pop())
+		for n := e.stirred.Len(); n > 0 && made < parentsBudget && e.stirred.Len() > 0; n-- {
+			did := e.advance(e.stirred.Pop())
+			left, made = left-did, made+did
 		}
 		e.moveLines()
 		for n := 0; n < quantum && e.starting.Len() > 0; n++ {
