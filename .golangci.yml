@@ -23,7 +23,7 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
-      ignore-enum-types: ^syscall[.]
+      ignore-types: ^syscall[.]
     staticcheck:
       # ST1005 would bar a message that starts with a proper noun.
       checks: [all, -ST1005, -QF1008]

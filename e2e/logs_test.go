@@ -151,7 +151,9 @@ func TestHugeLogIsCappedAndReadWithFlatMemory(t *testing.T) {
 		t.Skip("the race detector multiplies the server's memory")
 	}
 	const written = 300 << 20
-	s := newSite(t, "--no-worker")
+	s := newBareSite(t)
+	// The server's own pacing allows 64 MiB of garbage, which would hide what it holds.
+	s.startServer(testbed.Options{Args: []string{"--no-worker"}, Env: []string{"GOGC=100"}})
 	worker := s.startWorker("box")
 	s.define("flood", "printf first; dd if=/dev/zero bs=1048576 count=300 2>/dev/null; printf final")
 	id := s.submit("flood")

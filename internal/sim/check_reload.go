@@ -100,7 +100,7 @@ func hellos(l *ledger, live *engine.Engine) (commands []engine.Command) {
 		if !worker.Online {
 			continue
 		}
-		hello := &engine.Hello{Link: new(connection), Session: worker.Session, Spec: worker.Spec}
+		hello := &engine.Hello{Link: new(connection), Session: worker.Session, Spec: worker.Spec, Sent: worker.Greeted}
 		for _, r := range l.live {
 			if r.OnWorker() && r.Latest().Session == worker.Session {
 				hello.Held = append(hello.Held, r.Ref())

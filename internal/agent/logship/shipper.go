@@ -41,6 +41,9 @@ type Shipper struct {
 	ready  queue
 	// stopped is closed when Run returns.
 	stopped chan struct{}
+	// broken says that the server has answered only with its own faults, from since on.
+	broken bool
+	since  time.Time
 
 	failing, refused warning
 }
@@ -110,13 +113,13 @@ func (s *Shipper) gather() []parcel {
 func (s *Shipper) deliver(ctx context.Context, parcels []parcel) {
 	// A server that answers, but cannot store logs, must not hold up results for ever.
 	const brokenAfter = 30 * time.Second
-	sound := time.Now()
 	for pause := firstRetry; len(parcels) > 0; pause = min(2*pause, lastRetry) {
 		err := s.call(ctx, parcels)
-		if connect.CodeOf(err) != connect.CodeInternal {
-			sound = time.Now()
+		broken := connect.CodeOf(err) == connect.CodeInternal
+		if !broken || !s.broken {
+			s.broken, s.since = broken, time.Now()
 		}
-		if err == nil || isRefusal(err) || time.Since(sound) > brokenAfter {
+		if err == nil || isRefusal(err) || time.Since(s.since) > brokenAfter {
 			if err != nil {
 				s.refused.report(err)
 			}

@@ -152,7 +152,7 @@ func TestNoisyAttemptDoesNotStarveAClose(t *testing.T) {
 }
 
 func TestFailedCallIsRepeatedUnchanged(t *testing.T) {
-	for _, code := range []connect.Code{connect.CodeUnavailable, connect.CodeInternal, connect.CodeUnauthenticated} {
+	for _, code := range []connect.Code{connect.CodeUnavailable, connect.CodeUnauthenticated} {
 		withRig(t, func(r *rig) {
 			r.fail(code)
 			w := r.writer(1)
@@ -176,6 +176,23 @@ func TestFailedCallIsRepeatedUnchanged(t *testing.T) {
 			r.expectWhole(1, []byte("ab"))
 		})
 	}
+}
+
+func TestBrokenLogStoreHoldsUpAResultForHalfAMinute(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.fail(connect.CodeInternal)
+		w := r.writer(1)
+		r.write(w, []byte("a"))
+		returned := r.closeLater(r.Context(), w)
+		time.Sleep(29 * time.Second)
+		if returned() {
+			r.Fatal("the log was given up early")
+		}
+		time.Sleep(time.Second + 2*lastRetry)
+		if !returned() {
+			r.Fatal("Close is still held up")
+		}
+	})
 }
 
 func TestRefusedLogsAreShed(t *testing.T) {
