@@ -81,7 +81,7 @@ const (
 	budget = 5000
 	// parentsBudget is the parents' part of that. It is small, so that a wide
 	// fan-out makes short turns, and other runs are not long behind it.
-	parentsBudget = 500
+	parentsBudget = 250
 	// longestSleep bounds Wake, so that a leap of the wall clock is soon seen.
 	longestSleep = time.Second
 )

@@ -71,7 +71,7 @@ func newFamily(p *entry) *family {
 	case flow.Kind == run.Call:
 		f.progress.Total = 1
 	default:
-		_ = json.Unmarshal(flow.Items, &f.items) // the engine wrote it
+		f.items = expr.SplitList(flow.Items)
 		f.progress.Total = int32(len(f.items))
 	}
 	return f

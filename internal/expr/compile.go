@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/common/types"
 
@@ -172,6 +173,9 @@ func (s *site) forEach() (arrays []string) {
 				arrays = append(arrays, r.name)
 			}
 		}
+	}
+	if whole := t.whole(); whole != nil && len(arrays) == 1 && strings.TrimSpace(whole.source) == paramsRoot+"."+arrays[0] {
+		s.node.listParam = arrays[0]
 	}
 	return arrays
 }

@@ -1,6 +1,7 @@
 package expr_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -260,5 +261,17 @@ func TestMissingAndBrokenParams(t *testing.T) {
 	for params, want := range map[string]string{``: `[{}]`, `{}`: `[{}]`, `[1]`: `error: not an object`, `{`: `error: is not JSON`} {
 		action, err := p.Root.Render(&expr.Scope{Plan: p, Params: data(params)})
 		expect(t, params, outcome(action.Exec, err), want)
+	}
+}
+
+func TestSplitListAgreesWithTheDecoder(t *testing.T) {
+	for _, list := range []string{`[]`, `null`, `[1]`, `[1,-2.5e3,null,true,false]`, `["a,b","\"]","\\",""]`, `[[],[[1],"]"],{"a":[1,{"b":"}"}]}]`, `[ 1 , "é" ]`} {
+		var want []json.RawMessage
+		if err := json.Unmarshal([]byte(list), &want); err != nil {
+			t.Fatal(err)
+		}
+		if got := expr.SplitList([]byte(list)); fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
+			t.Errorf("%s was split into %q, not %q", list, got, want)
+		}
 	}
 }

@@ -43,6 +43,8 @@ type Node struct {
 	keys      []keyField
 	// The templates of for_each, With and Outputs, which make JSON.
 	items, with, outputs *template
+	// listParam is set if for_each is just that array param.
+	listParam string
 	// fannedOver names the array params that an enclosing for_each reads.
 	fannedOver []string
 }
