@@ -154,7 +154,8 @@ func (s *site) fan() inheritable {
 func (s *site) forEach() (arrays []string) {
 	list := s.node.ForEach
 	t := s.json(list, "for_each")
-	switch whole := t.whole(); {
+	whole := t.whole()
+	switch {
 	case t == nil:
 		return nil
 	case whole == nil && list[0] != '[':
@@ -174,7 +175,7 @@ func (s *site) forEach() (arrays []string) {
 			}
 		}
 	}
-	if whole := t.whole(); whole != nil && len(arrays) == 1 && strings.TrimSpace(whole.source) == paramsRoot+"."+arrays[0] {
+	if whole != nil && len(arrays) == 1 && strings.TrimSpace(whole.source) == paramsRoot+"."+arrays[0] {
 		s.node.listParam = arrays[0]
 	}
 	return arrays

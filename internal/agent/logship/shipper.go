@@ -41,9 +41,8 @@ type Shipper struct {
 	ready  queue
 	// stopped is closed when Run returns.
 	stopped chan struct{}
-	// broken says that the server has answered only with its own faults, from since on.
-	broken bool
-	since  time.Time
+	// brokenSince is when the server began to answer only with its own faults, or zero.
+	brokenSince time.Time
 
 	failing, refused warning
 }
@@ -116,10 +115,12 @@ func (s *Shipper) deliver(ctx context.Context, parcels []parcel) {
 	for pause := firstRetry; len(parcels) > 0; pause = min(2*pause, lastRetry) {
 		err := s.call(ctx, parcels)
 		broken := connect.CodeOf(err) == connect.CodeInternal
-		if !broken || !s.broken {
-			s.broken, s.since = broken, time.Now()
+		if !broken {
+			s.brokenSince = time.Time{}
+		} else if s.brokenSince.IsZero() {
+			s.brokenSince = time.Now()
 		}
-		if err == nil || isRefusal(err) || time.Since(s.since) > brokenAfter {
+		if err == nil || isRefusal(err) || broken && time.Since(s.brokenSince) > brokenAfter {
 			if err != nil {
 				s.refused.report(err)
 			}
